@@ -8,13 +8,22 @@ use std::process::Command;
 use std::{env, fs};
 
 const SIMULATOR: &str = "librocwheel_simulator.so";
+/// What the launcher and the simulator are made from. A change elsewhere does not rebuild them.
+const SHIPPED_SOURCES: &[&str] = &[
+    "Cargo.lock",
+    "crates/base/src/read.rs",
+    "crates/binary/src/device",
+    "crates/launcher",
+    "crates/simulator",
+    "layouts/gpus.toml",
+];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
 }
 
 fn main() {
-    for input in ["crates", "layouts/gpus.toml", "Cargo.lock"] {
+    for input in SHIPPED_SOURCES {
         println!("cargo::rerun-if-changed={input}");
     }
     if !cfg!(feature = "python") {

@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::LazyLock;
 
-use device_code::{ReadAt, TargetId, kpack};
+use rocwheel_base::content::Content;
+use rocwheel_base::finding::Waiver;
+use rocwheel_base::read::ReadAt;
+use rocwheel_binary::device::{TargetId, kpack};
+use rocwheel_binary::elf::{self, Edit};
+use rocwheel_binary::offload;
+use rocwheel_check::devel;
+use rocwheel_check::facts::{Facts, Kind};
+use rocwheel_model::layout::{Layout, Manylinux};
+use rocwheel_model::manifest::Manifest;
+use rocwheel_pack::input::Input;
+use rocwheel_wheel::{FileName, Headers, Requirement, Summary};
 
-use crate::binary::elf::{self, Edit};
-use crate::binary::offload;
-use crate::check::{Options, check, devel};
-use crate::content::Content;
-use crate::facts::{Facts, Kind};
-use crate::finding::Waiver;
-use crate::input::Input;
-use crate::layout::{Layout, Manylinux};
-use crate::manifest::Manifest;
-use crate::wheel::{self, FileName, Headers, Requirement, Summary};
+use crate::subject::{Options, check};
 
 static LAYOUT: LazyLock<Layout> = LazyLock::new(Layout::builtin);
 
@@ -74,7 +76,7 @@ pub fn wheel(bytes: &[u8]) {
     fs::write(&path, bytes).unwrap();
     if Summary::read(&path).is_ok_and(|summary| summary.is_wheel) {
         let output = tempfile::tempfile().unwrap();
-        let _ = wheel::repack(&path, output, str::to_owned, |_, bytes| Ok(bytes.to_vec()));
+        let _ = rocwheel_wheel::repack(&path, output, str::to_owned, |_, bytes| Ok(bytes.to_vec()));
     }
     let _ = check(&Options {
         paths: vec![path],
@@ -109,10 +111,13 @@ pub fn devel(bytes: &[u8]) {
 }
 
 pub fn text(bytes: &[u8]) {
-    let _ = (Manifest::parse(bytes), wheel::read_record(bytes));
+    let _ = (Manifest::parse(bytes), rocwheel_wheel::read_record(bytes));
     let _ = Headers::parse(bytes).map(|headers| headers.platform_tags());
     let text = String::from_utf8_lossy(bytes);
-    let _ = (text.parse::<Waiver>(), device_code::gpu_in_name(&text));
+    let _ = (
+        text.parse::<Waiver>(),
+        rocwheel_binary::device::gpu_in_name(&text),
+    );
     let _ = (FileName::parse(&text), Manylinux::parse(&text));
     Requirement::parse(&text).refuses("1");
 

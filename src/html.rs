@@ -2,9 +2,9 @@
 
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
+use rocwheel_base::text;
+use rocwheel_model::names;
 use serde::Serialize;
-
-use crate::{names, text};
 
 pub fn render(template: &str, values: &impl Serialize) -> String {
     let mut environment = Environment::new();

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use device_code::malformed;
 use pep440_rs::Version;
+use rocwheel_base::content::{Content, Source};
+use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::interrupt;
+use rocwheel_base::read::malformed;
+use rocwheel_model::names;
+use rocwheel_wheel::{Sdist, Staging, Summary, sbom};
 use serde::Serialize;
-
-use crate::content::{Content, Source};
-use crate::error::{At, Error, Result};
-use crate::wheel::{self, Sdist, Staging, Summary, sbom};
-use crate::{interrupt, names};
 
 #[derive(Debug, Serialize)]
 pub struct Promotion {
@@ -27,7 +27,7 @@ pub struct Promoted {
 }
 
 pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promotion> {
-    let mut candidates = wheel::summaries(dist)?;
+    let mut candidates = rocwheel_wheel::summaries(dist)?;
     // The selector goes last, so that it is never there without what it pins.
     candidates.sort_by_key(|candidate| names::dependency_rank(&candidate.identity.name));
     let old = &candidates[0].identity.version;
@@ -118,7 +118,7 @@ impl Change<'_> {
     fn apply(&self, candidate: &Summary, output: &Path) -> io::Result<u64> {
         if candidate.is_wheel {
             let rewrite = |path: &str, bytes: &[u8]| self.rewrite(path, bytes);
-            return wheel::repack(
+            return rocwheel_wheel::repack(
                 &candidate.path,
                 File::create(output)?,
                 |p| self.rename(p),
@@ -129,7 +129,7 @@ impl Change<'_> {
         for (path, bytes) in sdist
             .files
             .iter_mut()
-            .filter(|(path, _)| wheel::states_version(path))
+            .filter(|(path, _)| rocwheel_wheel::states_version(path))
         {
             *bytes = self.rewrite(path, bytes)?;
         }

@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-
-use crate::binary::Format;
-use crate::cache::Cache;
-use crate::content::Content;
-use crate::error::Result;
-use crate::facts::Kind;
-use crate::input::Input;
-use crate::plan::{DEVEL_TAR, Payload};
-use crate::wheel::sbom::Origin;
-use crate::wheel::{Member, Wheel};
+use rocwheel_base::content::Content;
+use rocwheel_base::error::Result;
+use rocwheel_binary::Format;
+use rocwheel_check::facts::Kind;
+use rocwheel_model::own_files::DEVEL_TAR;
+use rocwheel_pack::input::Input;
+use rocwheel_pack::plan::Payload;
+use rocwheel_wheel::cache::Cache;
+use rocwheel_wheel::sbom::Origin;
+use rocwheel_wheel::{Member, Wheel};
 
 /// A description of each input file, by where it lies on disk.
 pub struct Provenance {

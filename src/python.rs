@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-
-use crate::{Scope, load_named};
+use rocwheel_runtime::loader::{Scope, load_named};
 
 #[pyfunction(pass_module)]
 fn main(module: &Bound<'_, PyModule>, argv: Vec<OsString>) -> PyResult<i32> {
@@ -33,7 +32,7 @@ fn load_library(manifest: PathBuf, name: &str, rtld_global: bool) -> PyResult<()
 
 #[pyfunction]
 fn work(py: Python<'_>) {
-    py.detach(crate::work);
+    py.detach(rocwheel_runtime::smoke::work);
 }
 
 #[pymodule]

@@ -5,14 +5,14 @@ use std::time::Duration;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use pep440_rs::Version;
+use rocwheel_base::error::Result;
+use rocwheel_base::text;
+use rocwheel_pack::plan::{Shape, Split};
+use rocwheel_wheel::Compression;
+use rocwheel_wheel::cache;
 
 use super::{InputFlags, on_threads, output};
-use crate::build::{Options, Outcome, build};
-use crate::cache;
-use crate::error::Result;
-use crate::plan::{Shape, Split};
-use crate::text;
-use crate::wheel::Compression;
+use crate::pipeline::{Options, Outcome, build};
 
 /// Pack ROCm libraries into wheels, if the checks find them sound
 #[derive(Args)]

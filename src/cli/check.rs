@@ -2,12 +2,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use rocwheel_base::error::Result;
+use rocwheel_check::Report;
+use rocwheel_runtime::smoke::{Run, Spawner};
 use serde::Serialize;
 
 use super::{InputFlags, on_threads, output, test};
-use crate::check::{Report, check, simulate};
-use crate::error::Result;
-use crate::smoke::{Run, Spawner};
+use crate::simulate::simulate;
+use crate::subject::check;
 
 /// Prove, with no GPU, that libraries will load and find every kernel
 #[derive(Args)]

@@ -3,14 +3,15 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::text;
+use rocwheel_model::names;
+use rocwheel_wheel::release_of;
 
 use super::{InputFlags, on_threads, output};
-use crate::check::Subject;
 use crate::diff::{Change, Difference, KernelChange, Measures, Topic, diff, on};
-use crate::error::{Error, Result};
-use crate::finding::{Code, Finding};
-use crate::wheel::release_of;
-use crate::{names, text};
+use crate::subject::Subject;
 
 /// Show what a release lost or gained; lost coverage exits 1
 #[derive(Args)]

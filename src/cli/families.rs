@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use rocwheel_base::error::{Error, Result};
+use rocwheel_base::text;
+use rocwheel_model::layout::Layout;
 use serde_json::json;
 
 use super::output;
-use crate::check::plan;
-use crate::error::{Error, Result};
-use crate::layout::Layout;
-use crate::text;
+use crate::subject::plan;
 
 /// List the GPU families, and the GPUs that can each be a family of one
 #[derive(Args)]

@@ -5,16 +5,16 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
+use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::finding::{Finding, Severity};
+use rocwheel_base::text;
+use rocwheel_check::Coverage;
+use rocwheel_model::layout::Family;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{diff, output};
-use crate::check::Coverage;
 use crate::diff::{Change, KernelChange};
-use crate::error::{At, Error, Result};
-use crate::finding::{Finding, Severity};
-use crate::layout::Family;
-use crate::text;
 
 /// GitHub shows ten of each kind for a step, so each code gets one, of this many lines.
 const LINES_IN_ANNOTATION: usize = 10;

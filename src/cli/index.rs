@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use rocwheel_base::error::Result;
+use rocwheel_base::text;
 
 use super::output;
-use crate::error::Result;
 use crate::index::publish;
-use crate::text;
 
 /// Add wheels to a static package index that pip and uv can use from any web server
 #[derive(Args)]

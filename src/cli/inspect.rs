@@ -3,12 +3,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
+use rocwheel_base::error::{At, Result};
+use rocwheel_base::text;
 
 use super::{InputFlags, on_threads, output};
-use crate::check::Subject;
-use crate::error::{At, Result};
 use crate::inspect::{Contents, Inspection};
-use crate::text;
+use crate::subject::Subject;
 
 /// Of a package's parts; the rest share a row.
 const SHOWN: usize = 12;

@@ -17,9 +17,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-
-use crate::error::{Error, Result};
-use crate::finding::Waiver;
+use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::Waiver;
 
 const EXIT_FAILED: i32 = 1;
 const EXIT_USAGE: i32 = 2;
@@ -85,8 +84,8 @@ struct InputFlags {
 }
 
 impl InputFlags {
-    fn to_options(&self, paths: Vec<PathBuf>) -> crate::check::Options {
-        crate::check::Options {
+    fn to_options(&self, paths: Vec<PathBuf>) -> crate::subject::Options {
+        crate::subject::Options {
             paths,
             families: self.families.clone(),
             search_path: self.search_path.clone(),

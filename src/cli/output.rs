@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use rocwheel_base::error::Error;
+use rocwheel_base::finding::{Finding, Severity};
+use rocwheel_base::text;
+use rocwheel_check::{Coverage, Report, Status};
 use serde::Serialize;
 use serde_json::json;
-
-use crate::check::{Coverage, Report, Status};
-use crate::error::Error;
-use crate::finding::{Finding, Severity};
-use crate::text;
 
 const JSON_SCHEMA: u32 = 1;
 /// Of findings with one code; `--json` has them all.

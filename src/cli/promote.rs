@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pep440_rs::Version;
+use rocwheel_base::error::Result;
+use rocwheel_base::text;
 
 use super::build::parse_version;
 use super::output;
-use crate::error::Result;
 use crate::promote::promote;
-use crate::text;
 
 /// Turn a tested release candidate into the release; only versions and pins change
 #[derive(Args)]

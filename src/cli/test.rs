@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-
-use super::output;
-use crate::error::Result;
-use crate::finding::Finding;
-use crate::smoke::{
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
+use rocwheel_base::{paths, text};
+use rocwheel_runtime::smoke::{
     self, Check, Depth, DeviceKind, Options, Outcome, Report, Spawner, Stage, StageName,
 };
-use crate::{paths, text};
+
+use super::output;
 
 pub(super) const TIME_LIMIT_SECONDS: u64 = 120;
 // These keep the report to 24 lines.

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use pep440_rs::Version;
+use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::Waiver;
+use rocwheel_pack::plan::Shape;
+use rocwheel_wheel::Compression;
 
 use super::build::{parse_suffix, parse_tag, parse_version, run};
-use crate::build::Options;
-use crate::error::{Error, Result};
-use crate::finding::Waiver;
-use crate::plan::Shape;
-use crate::wheel::Compression;
+use crate::pipeline::Options;
 
 const TAG_VARIABLE: &str = "ROCM_SDK_WHEEL_PLATFORM_TAG";
 

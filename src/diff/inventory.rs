@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
-use device_code::gpu_in_name;
+use rocwheel_base::paths;
+use rocwheel_base::paths::in_prefix;
+use rocwheel_binary::device::gpu_in_name;
+use rocwheel_check::Status;
+use rocwheel_check::facts::{Facts, KernelId};
+use rocwheel_check::tree::Tree;
+use rocwheel_model::layout::{Layout, Os, Role};
+use rocwheel_model::names;
 
 use super::{Measures, Topic};
-use crate::check::{self, Status, Subject};
-use crate::facts::{Facts, KernelId};
 use crate::inspect::part_name;
-use crate::layout::{Layout, Os, Role};
-use crate::tree::{Tree, in_prefix};
-use crate::{names, paths};
+use crate::subject::Subject;
 
 #[derive(Default)]
 pub(super) struct Inventory {
@@ -32,7 +35,7 @@ impl Inventory {
     }
 
     fn add_tree(&mut self, tree: &Tree, layout: &Layout) {
-        let report = check::trees(slice::from_ref(tree), layout, &[]);
+        let report = rocwheel_check::trees(slice::from_ref(tree), layout, &[]);
         for cell in report
             .coverage
             .iter()

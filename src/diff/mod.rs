@@ -6,14 +6,14 @@ mod inventory;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use device_code::gpu_in_name;
+use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
+use rocwheel_base::paths;
+use rocwheel_binary::device::gpu_in_name;
+use rocwheel_check::tree::Tree;
+use rocwheel_model::layout::Os;
 use serde::{Deserialize, Serialize};
 
-use crate::check::Subject;
-use crate::finding::{Code, Finding, Waiver, apply_waivers};
-use crate::layout::Os;
-use crate::paths;
-use crate::tree::Tree;
+use crate::subject::Subject;
 use inventory::Inventory;
 
 #[derive(Debug, Default, Serialize)]

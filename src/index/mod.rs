@@ -10,13 +10,14 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use rocwheel_base::content::{Content, Source};
+use rocwheel_base::error::{At, Result};
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::interrupt;
+use rocwheel_model::names;
+use rocwheel_wheel::{Examined, Staging, Summary};
 use serde::Serialize;
 
-use crate::content::{Content, Source};
-use crate::error::{At, Result};
-use crate::finding::{Code, Finding};
-use crate::wheel::{self, Examined, Staging, Summary};
-use crate::{interrupt, names};
 use project::{Listing, Project, root_pages};
 
 const LOCK: &str = ".rocwheel-lock";
@@ -31,7 +32,7 @@ pub struct Publication {
 }
 
 pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
-    let summaries = wheel::summaries(dist)?;
+    let summaries = rocwheel_wheel::summaries(dist)?;
     let listings = summaries.par_iter().with_max_len(1).map(|summary| {
         let source = Source::stat(&summary.path).at(&summary.path)?;
         Ok(Listing::new(
@@ -44,7 +45,7 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
 
     // A published name can never be used again, so every hash is checked first.
     let paths = Vec::from_iter(summaries.iter().map(|summary| summary.path.clone()));
-    let damage = wheel::damage_in(&paths)?;
+    let damage = rocwheel_wheel::damage_in(&paths)?;
 
     fs::create_dir_all(index).at(index)?;
     let lock = File::create(index.join(LOCK)).at(index)?;
@@ -77,10 +78,12 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
     }
     let published = projects.values().flat_map(Project::distributions);
     let offered = summaries.iter().map(|summary| &summary.identity);
-    publication.findings.extend(wheel::unsatisfied_pins(
-        offered,
-        &Vec::<Examined>::from_iter(published),
-    ));
+    publication
+        .findings
+        .extend(rocwheel_wheel::unsatisfied_pins(
+            offered,
+            &Vec::<Examined>::from_iter(published),
+        ));
     publication
         .findings
         .extend(without_selector(&summaries, projects.get(names::SELECTOR)));

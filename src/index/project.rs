@@ -6,14 +6,16 @@ use std::fs;
 use std::path::Path;
 
 use pep440_rs::Version;
+use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::sha256::Sha256;
+use rocwheel_base::text;
+use rocwheel_model::names;
+use rocwheel_wheel::{Examined, FileName, Headers, Summary, release_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::error::{At, Error, Result};
-use crate::sha256::Sha256;
-use crate::wheel::{Examined, FileName, Headers, Summary, release_of};
-use crate::{html, names, text};
+use crate::html;
 
 const SCHEMA: u32 = 1;
 /// Room for 30,000 files.

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rocwheel_base::paths;
+use rocwheel_check::Report;
 use serde::Serialize;
-
-use crate::check::Report;
-use crate::paths;
 
 #[derive(Debug, Default, Serialize)]
 pub(super) struct Graph<'a> {

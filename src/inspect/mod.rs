@@ -5,15 +5,18 @@ mod graph;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rocwheel_base::paths;
+use rocwheel_base::paths::in_prefix;
+use rocwheel_check::Report;
+use rocwheel_check::facts::Facts;
+use rocwheel_check::tree::{File, Tree};
+use rocwheel_model::layout::Layout;
+use rocwheel_model::manifest::Manifest;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::check::{Report, Subject};
-use crate::facts::Facts;
-use crate::layout::Layout;
-use crate::manifest::Manifest;
-use crate::tree::{File, Tree, in_prefix};
-use crate::{html, paths};
+use crate::html;
+use crate::subject::Subject;
 use graph::Graph;
 
 /// The key for bytes that are not one GPU's code.

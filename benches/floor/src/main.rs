@@ -1,7 +1,7 @@
 //! The floor of a build: reads, hashes and deflates every file in a folder, on every core, with
 //! rocwheel's libraries and levels. It checks, joins and writes nothing, and prints the size.
 
-#[path = "../../../src/wheel/write/level.rs"]
+#[path = "../../../crates/wheel/src/write/level.rs"]
 mod level;
 
 use std::fs::File;

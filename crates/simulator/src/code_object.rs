@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::io;
 
-use device_code::{ReadAt, malformed};
 use goblin::elf::Elf;
 use goblin::elf::program_header::PT_LOAD;
+use rocwheel_base::read::{ReadAt, malformed};
 use serde::Deserialize;
 
 const NT_AMDGPU_METADATA: u32 = 32;

@@ -1,6 +1,6 @@
 //! The one simulated GPU: what it says about itself, and which code it accepts.
 
-use device_code::{GpuTable, TargetId};
+use rocwheel_binary::device::{GpuTable, TargetId};
 
 use crate::status::{Error, Result, Status};
 

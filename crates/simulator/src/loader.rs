@@ -6,11 +6,12 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use device_code::bundle::{self, Bundle};
-use device_code::code_object::BuiltFor;
-use device_code::kpack::{Archive, Reference};
-use device_code::wrapper::{FAT_BINARY_MAGIC, KPACK_MAGIC};
-use device_code::{ReadAt, TargetId, Window};
+use rocwheel_base::read::{ReadAt, Window};
+use rocwheel_binary::device::TargetId;
+use rocwheel_binary::device::bundle::{self, Bundle};
+use rocwheel_binary::device::code_object::BuiltFor;
+use rocwheel_binary::device::kpack::{Archive, Reference};
+use rocwheel_binary::device::wrapper::{FAT_BINARY_MAGIC, KPACK_MAGIC};
 
 use crate::code_object::{self, CodeObject};
 use crate::device::Device;

@@ -126,8 +126,8 @@ mod corpus {
     use std::env;
     use std::path::{Path, PathBuf};
 
-    use device_code::bundle;
     use goblin::elf::Elf;
+    use rocwheel_binary::device::bundle;
     use rocwheel_simulator::{Device, loader};
 
     use super::*;

@@ -1,0 +1,106 @@
+//! Lists a folder in a fixed order, without following links.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::content::Source;
+use crate::error::{At, Error, Result};
+use crate::paths;
+
+pub const MAX_DEPTH: usize = 64;
+pub const MAX_FILES: usize = 2_000_000;
+
+#[derive(Debug, Clone)]
+pub enum Node {
+    File(Source),
+    /// A link to this path in the same tree.
+    Link(String),
+    /// A link that leaves the tree.
+    OutsideLink(PathBuf),
+    /// Something that no wheel can hold, and why.
+    Unpackable(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Found {
+    pub path: String,
+    pub origin: PathBuf,
+    pub node: Node,
+}
+
+/// Everything below `root` except folders, and except what `is_skipped` accepts.
+pub fn walk(root: &Path, is_skipped: impl Fn(&Path) -> bool) -> Result<Vec<Found>> {
+    let real_root = root.canonicalize().at(root)?;
+    let walker = WalkDir::new(root)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter();
+    let mut found = Vec::new();
+    for entry in walker.filter_entry(|entry| !is_skipped(entry.path())) {
+        let entry = entry.map_err(|error| {
+            let path = error.path().unwrap_or(root).to_owned();
+            Error::io(&path, &error.into())
+        })?;
+        if entry.depth() > MAX_DEPTH || found.len() == MAX_FILES {
+            let cause = format!("it has over {MAX_FILES} files or {MAX_DEPTH} levels of folders");
+            return Err(Error::new(
+                root.display(),
+                cause,
+                "Name the ROCm folder itself.",
+            ));
+        }
+        if !entry.file_type().is_dir() {
+            let relative = entry.path().strip_prefix(root).expect("walked from root");
+            let path = slashed(relative);
+            let node = match relative.to_str() {
+                None => Node::Unpackable("its name is not UTF-8"),
+                Some(_) => node(&entry, &path, &real_root)?,
+            };
+            let origin = entry.into_path();
+            found.push(Found { path, origin, node });
+        }
+    }
+    Ok(found)
+}
+
+fn node(entry: &DirEntry, path: &str, real_root: &Path) -> Result<Node> {
+    let origin = entry.path();
+    Ok(if let Some(node) = unpackable_name(path) {
+        node
+    } else if entry.file_type().is_file() {
+        Node::File(Source::stat(origin).at(origin)?)
+    } else if entry.file_type().is_symlink() {
+        let target = fs::read_link(origin).at(origin)?;
+        let by_name = (target.is_relative())
+            .then(|| paths::resolve(paths::parent(path), &slashed(&target)))
+            .flatten();
+        // An absolute link, or one by way of /etc/alternatives, may still end inside the tree.
+        let on_disk = || {
+            Some(slashed(
+                origin.canonicalize().ok()?.strip_prefix(real_root).ok()?,
+            ))
+        };
+        by_name
+            .or_else(on_disk)
+            .map_or(Node::OutsideLink(target), Node::Link)
+    } else {
+        Node::Unpackable("it is a pipe, socket or device")
+    })
+}
+
+pub fn unpackable_name(path: &str) -> Option<Node> {
+    let is_odd = path.contains(|c: char| c.is_control() || c == '\\');
+    is_odd.then_some(Node::Unpackable(
+        "its name has a control character or a backslash",
+    ))
+}
+
+fn slashed(path: &Path) -> String {
+    let parts = path.components().map(Component::as_os_str);
+    parts
+        .map(|part| part.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join("/")
+}

@@ -1,0 +1,175 @@
+//! The `CCOB` container, which holds a plain offload bundle as one zlib or zstd stream.
+//!
+//! A bundle for a dozen GPUs can be gigabytes. One that large is decoded again for each read that
+//! goes backwards, and never held.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use md5::{Digest, Md5};
+use rocwheel_base::read::{ReadAt, Window, malformed};
+
+use crate::device::bundle::Container;
+
+const WHAT: &str = "the compressed offload bundle";
+/// The header ends with this much of the plain bundle's MD5.
+pub(crate) const HASH_SIZE: u64 = 8;
+const MAX_HELD: u64 = 128 << 20;
+const MAX_SIZE: u64 = 8 << 30;
+/// Real GPU code shrinks to a tenth, or a hundredth if it is repeated for many GPUs.
+const MAX_RATIO: u64 = 1000;
+/// How many times over a large bundle may be decoded.
+const MAX_PASSES: u64 = 64;
+
+pub(crate) struct Decompressed<'a> {
+    pub container: Container,
+    /// Of the whole container.
+    pub stored_size: u64,
+    stream: Window<'a>,
+    size: u64,
+    held: Option<Vec<u8>>,
+    cursor: RefCell<Option<(Box<dyn Read + 'a>, u64)>>,
+    passes: Cell<u64>,
+}
+
+impl<'a> Decompressed<'a> {
+    pub fn read(data: Window<'a>) -> io::Result<Self> {
+        Self::holding(data, MAX_HELD)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.held.is_some()
+    }
+
+    fn holding(data: Window<'a>, max_held: u64) -> io::Result<Self> {
+        let word = |offset| data.u32_at(offset, WHAT).map(u64::from);
+        let (version, method) = (word(4)? as u16, (word(4)? >> 16) as u16);
+        let (header_size, total, size) = match version {
+            // Version 1 does not say where it ends; the decoder finds out.
+            1 => (20, data.size(), word(8)?),
+            2 => (24, word(8)?, word(12)?),
+            3 => (32, data.u64_at(8, WHAT)?, data.u64_at(16, WHAT)?),
+            _ => return Err(malformed(format!("{WHAT} has unknown version {version}"))),
+        };
+        let stream = data.part(header_size, total.saturating_sub(header_size), WHAT)?;
+        if size
+            > MAX_HELD
+                .max(stream.size().saturating_mul(MAX_RATIO))
+                .min(MAX_SIZE)
+        {
+            return Err(malformed(format!(
+                "{WHAT} claims {size} bytes, which is over the limit"
+            )));
+        }
+
+        let mut input = BufReader::with_capacity(1 << 16, stream);
+        let mut plain = decoder(method, &mut input)?.take(size + 1);
+        let mut held = (size <= max_held).then(|| Vec::with_capacity(size as usize + 1));
+        let mut hasher = Hasher::default();
+        let decoded = match &mut held {
+            Some(bytes) => plain
+                .read_to_end(bytes)
+                .and_then(|_| hasher.write(bytes))
+                .map(|len| len as u64),
+            None => io::copy(&mut plain, &mut hasher),
+        };
+        drop(plain);
+        if decoded.map_err(damaged)? != size {
+            return Err(malformed(format!(
+                "{WHAT} does not hold the {size} bytes that it claims"
+            )));
+        }
+        // Clang's zstd streams have no checksum of their own.
+        if hasher.0.finalize()[..HASH_SIZE as usize]
+            != data.peek(header_size - HASH_SIZE, HASH_SIZE)?
+        {
+            return Err(malformed(format!("{WHAT} does not match its hash")));
+        }
+        let unread = input.buffer().len() as u64 + input.get_ref().size();
+        Ok(Self {
+            container: Container { version, method },
+            stored_size: if version == 1 { total - unread } else { total },
+            stream,
+            size,
+            held,
+            cursor: RefCell::new(None),
+            passes: Cell::new(0),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Hasher(Md5);
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn decoder<'r>(method: u16, input: impl BufRead + 'r) -> io::Result<Box<dyn Read + 'r>> {
+    Ok(match method {
+        Container::ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(input)),
+        Container::ZSTD => Box::new(zstd::Decoder::with_buffer(input)?.single_frame()),
+        _ => return Err(malformed(format!("{WHAT} has unknown method {method}"))),
+    })
+}
+
+fn damaged(error: io::Error) -> io::Error {
+    malformed(format!("{WHAT} cannot be decompressed: {error}"))
+}
+
+impl ReadAt for Decompressed<'_> {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn fill(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        if let Some(bytes) = &self.held {
+            return bytes.fill(offset, buffer);
+        }
+        let (mut plain, position) = match self.cursor.take() {
+            Some((plain, position)) if position <= offset => (plain, position),
+            _ if self.passes.replace(self.passes.get() + 1) >= MAX_PASSES => {
+                return Err(malformed(format!(
+                    "{WHAT} is too large to be read in this order"
+                )));
+            }
+            _ => (
+                decoder(self.container.method, BufReader::new(self.stream))?,
+                0,
+            ),
+        };
+        io::copy(&mut (&mut plain).take(offset - position), &mut io::sink()).map_err(damaged)?;
+        plain.read_exact(buffer).map_err(damaged)?;
+        self.cursor
+            .replace(Some((plain, offset + buffer.len() as u64)));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bundle_that_is_not_held_reads_the_same() {
+        let plain: Vec<u8> = (0..50_000u32).flat_map(u32::to_le_bytes).collect();
+        for method in [Container::ZLIB, Container::ZSTD] {
+            let stored =
+                crate::device::repack::compress(&plain, Container { version: 3, method }).unwrap();
+            let streamed = Decompressed::holding(Window::tail(&stored, 0), 0).unwrap();
+            for offset in [7, 90_000, 199_990, 3] {
+                assert_eq!(
+                    streamed.peek(offset, 99).unwrap(),
+                    plain.peek(offset, 99).unwrap()
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Removes other GPUs' code from an ELF file's fat binary.
+//!
+//! Each translation unit has a wrapper, which points at its bundle in `.hip_fatbin`. The bundles
+//! are thinned and packed at the start of the section, every pointer and symbol follows its
+//! bundle, and `shrink` cuts the rest out of the file. Whatever does not fit this picture is an
+//! error, and the caller keeps the file as it was.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use rocwheel_base::content::Content;
+use rocwheel_base::read::{ReadAt, malformed};
+
+use crate::device::{repack, wrapper};
+use goblin::elf::SectionHeader;
+use goblin::elf::section_header::{SHT_NOBITS, SHT_PROGBITS};
+use goblin::elf::sym::STT_SECTION;
+use rayon::prelude::*;
+
+use super::image::encode;
+use super::pointers::{Pointer, pointers, symbols_in};
+use super::{Image, shrink};
+use crate::offload::{self, Keep, Thinned};
+
+struct FatBinary {
+    image: Image,
+    /// Of `.hip_fatbin`.
+    index: usize,
+    /// All that point into it, wrappers or not.
+    pointers: BTreeMap<u64, Pointer>,
+    /// The addresses that the wrappers point to.
+    starts: BTreeSet<u64>,
+}
+
+/// A bundle's new address and bytes, by its old address.
+type Moves = BTreeMap<u64, (u64, Content)>;
+
+/// `None` for a file with no fat binary.
+pub fn thin(original: &Content, keep: Keep) -> io::Result<Option<Thinned>> {
+    let Some(fat) = FatBinary::read(&original.open()?)? else {
+        return Ok(None);
+    };
+    let section = fat.section();
+    let mut bounds = Vec::from_iter(fat.starts.iter().map(|start| start - section.sh_addr));
+    bounds.push(section.sh_size);
+    let bundles = bounds.par_windows(2).map(|bound| {
+        let stored = original.slice(section.sh_offset + bound[0], bound[1] - bound[0]);
+        offload::thin(&stored, keep)
+    });
+    let bundles: Vec<_> = bundles.collect();
+
+    let (mut result, mut packed, mut moves) =
+        (Thinned::default(), Content::default(), Moves::new());
+    for (&old, bundle) in fat.starts.iter().zip(bundles) {
+        let bundle = bundle?;
+        // As well aligned as it was, so that it never moves up.
+        let alignment = 1 << (old | repack::ALIGNMENT).trailing_zeros();
+        let new = (section.sh_addr + packed.size()).next_multiple_of(alignment);
+        packed.pad_to(new - section.sh_addr);
+        packed.append(&bundle.content);
+        moves.insert(old, (new, bundle.content));
+        result.removed.extend(bundle.removed);
+        result.unknown.extend(bundle.unknown);
+    }
+    result.content = original.clone();
+    if !result.removed.is_empty() {
+        fat.redirect(original, &moves, &mut result.content)?;
+        let (mut image, redirected) = (fat.image.clone(), result.content.clone());
+        shrink::replace_section(&mut image, &mut result.content, fat.index, packed)?;
+        if !fat.is_intact_in(&result.content, &redirected, &moves)? {
+            return Err(malformed("once thinned, it did not read back as planned"));
+        }
+    }
+    Ok(Some(result))
+}
+
+impl FatBinary {
+    fn read(data: &dyn ReadAt) -> io::Result<Option<Self>> {
+        let Some(image) = Image::read(data)? else {
+            return Ok(None);
+        };
+        let section = image.section_named(data, ".hip_fatbin")?;
+        let Some(section) = section.filter(|s| s.sh_type == SHT_PROGBITS && s.sh_size > 0) else {
+            return Ok(None);
+        };
+        data.require(section.sh_offset, section.sh_size, ".hip_fatbin")?;
+        let range = section.sh_addr..section.sh_addr.saturating_add(section.sh_size);
+        let index = image.sections.iter().position(|other| other == section);
+
+        let wrappers = image.section_named(data, ".hipFatBinSegment")?;
+        let wrappers = wrappers.ok_or_else(|| malformed("it has no .hipFatBinSegment"))?;
+        let bytes = data.bytes(wrappers.sh_offset, wrappers.sh_size, ".hipFatBinSegment")?;
+        let mut fields = Vec::new();
+        for (index, record) in bytes.chunks(wrapper::SIZE).enumerate() {
+            if record
+                .strip_prefix(wrapper::FAT_BINARY_MAGIC)
+                .is_none_or(|rest| !rest.starts_with(wrapper::VERSION))
+            {
+                return Err(malformed("it has an unknown kind of fat binary wrapper"));
+            }
+            let within = index * wrapper::SIZE + wrapper::POINTER_OFFSET;
+            fields.push(wrappers.sh_addr.wrapping_add(within as u64));
+        }
+        let pointers = pointers(&image, data, &range, &fields)?;
+        let starts = fields.iter().map(|field| Some(pointers.get(field)?.target));
+        let starts: Option<BTreeSet<_>> = starts.collect();
+        let starts = (starts.filter(|starts| starts.first() == Some(&range.start)))
+            .ok_or_else(|| malformed("its wrappers do not account for .hip_fatbin"))?;
+        Ok(Some(Self {
+            index: index.expect("it is one of them"),
+            image,
+            pointers,
+            starts,
+        }))
+    }
+
+    fn section(&self) -> &SectionHeader {
+        &self.image.sections[self.index]
+    }
+
+    /// Makes pointers and symbols follow their bundles.
+    fn redirect(&self, original: &Content, moves: &Moves, content: &mut Content) -> io::Result<()> {
+        let moved = |old| {
+            moves
+                .get(&old)
+                .ok_or_else(|| malformed("it points into a bundle"))
+        };
+        for pointer in self.pointers.values() {
+            let (new, _) = moved(pointer.target)?;
+            for &field in &pointer.fields {
+                content.overwrite(field, &new.to_le_bytes());
+            }
+        }
+        for (offset, mut symbol) in symbols_in(&self.image, &original.open()?, self.index)? {
+            if symbol.st_type() != STT_SECTION {
+                let (new, bundle) = moved(symbol.st_value)?;
+                symbol.st_value = *new;
+                symbol.st_size = symbol.st_size.min(bundle.size());
+                content.overwrite(offset, &encode(&[symbol]));
+            }
+        }
+        Ok(())
+    }
+
+    /// Parses the thinned file as the loader would map it: each pointer must lead to its bundle,
+    /// and each other section must have its address and the bytes that it had in `uncut`.
+    fn is_intact_in(&self, thinned: &Content, uncut: &Content, moves: &Moves) -> io::Result<bool> {
+        let Some(now) = Self::read(&thinned.open()?)? else {
+            return Ok(false);
+        };
+        let loaded = |address, len| {
+            let offset = now.image.file_offset(address, "a section")?;
+            let last = now.image.file_offset(address + len - 1, "a section")?;
+            io::Result::Ok((last == offset + len - 1).then(|| thinned.slice(offset, len)))
+        };
+        let is_same = |a: Option<Content>, b: &Content| a.is_some_and(|a| a.has_pieces_of(b));
+        let mut is_intact =
+            now.image.flaws() == self.image.flaws() && now.pointers.keys().eq(self.pointers.keys());
+        for (old, new) in self.pointers.values().zip(now.pointers.values()) {
+            let (_, bundle) = &moves[&old.target];
+            is_intact &= is_same(loaded(new.target, bundle.size())?, bundle);
+        }
+        for old in &self.image.sections {
+            let has_bytes = old.is_alloc() && old.sh_type != SHT_NOBITS && old.sh_size > 0;
+            if has_bytes && old != self.section() {
+                let expected = uncut.slice(old.sh_offset, old.sh_size);
+                is_intact &= expected.size() == old.sh_size
+                    && is_same(loaded(old.sh_addr, old.sh_size)?, &expected);
+            }
+        }
+        Ok(is_intact)
+    }
+}

@@ -1,0 +1,182 @@
+//! What is wrong with a file by itself: damage, a name that belies its code, bytes for other GPUs.
+
+use rocwheel_base::finding::{Code, Severity};
+use rocwheel_base::paths::in_prefix;
+use rocwheel_base::{paths, text};
+use rocwheel_binary::device::{TargetId, gpu_in_name};
+use rocwheel_model::layout::Role;
+use rocwheel_model::own_files;
+
+use super::Checker;
+use crate::facts::{Facts, GpuCode, Kind};
+use crate::tree::File;
+
+impl Checker<'_> {
+    pub(super) fn check_files(&mut self) {
+        let tree = self.tree;
+        let targets: Vec<_> = tree.packages.iter().map(|p| tree.targets_of(p)).collect();
+        let mut is_empty = vec![true; tree.packages.len()];
+        for (path, file) in &tree.files {
+            self.check_integrity(path, &file.facts);
+            let role = tree.packages[file.package].role;
+            if matches!(role, Role::Libraries | Role::Device) && !targets[file.package].is_empty() {
+                self.count_foreign_code(path, file, &targets[file.package]);
+            }
+            is_empty[file.package] &= is_scaffolding(path, &file.facts);
+        }
+        for (package, _) in tree
+            .packages
+            .iter()
+            .zip(is_empty)
+            .filter(|(_, empty)| *empty)
+        {
+            self.add(match (&package.version, &package.family) {
+                (None, Some(family)) => Code::NoKernels.at(
+                    &package.dir,
+                    format!("the input has no libraries or kernels for {}", family.name),
+                    "Give an input that was built for it, or another --family.",
+                ),
+                _ if package.role == Role::Other => continue,
+                // Beside others it still has a job: to carry the native module.
+                _ if package.role == Role::Core && tree.packages.len() > 1 => continue,
+                _ => Code::EmptyPayload.at(
+                    &package.dir,
+                    format!("{} has no files of ROCm's", package.name),
+                    "Build it from an input that has them.",
+                ),
+            });
+        }
+    }
+
+    fn check_integrity(&mut self, path: &str, facts: &Facts) {
+        const REPLACE: &str = "Replace it with a whole copy: build, fetch or install it again.";
+        match facts {
+            Facts::Corrupt(cause) => self.add(Code::CorruptFile.at(path, cause, REPLACE)),
+            Facts::Plain if self.is_named_as_a_library(path) => {
+                self.add(Code::CorruptFile.at(path, "it is not a shared library", REPLACE));
+            }
+            Facts::LfsPointer => {
+                let cause = "it is a Git LFS pointer, not the data";
+                let remedy =
+                    "Run `git lfs pull` in the source tree and install again, or remove it.";
+                let is_needed = Kind::of(path) != Kind::Any
+                    || self.is_named_as_a_library(path)
+                    || self.layout.kernel_owner(in_prefix(path)).is_some();
+                self.add(Code::LfsPointer.at(path, cause, remedy).error_if(is_needed));
+            }
+            Facts::Device(codes) => self.check_targets(path, codes),
+            _ => self.check_labels(path, facts.gpu_code()),
+        }
+    }
+
+    /// An unversioned name may be a linker script.
+    fn is_named_as_a_library(&self, path: &str) -> bool {
+        let version = path.rsplit_once(".so.").map(|(_, version)| version);
+        version.is_some_and(|v| v.bytes().all(|b| b.is_ascii_digit() || b == b'.'))
+            && self.short_name(path).is_some()
+    }
+
+    fn check_targets(&mut self, path: &str, codes: &[GpuCode]) {
+        self.check_labels(path, codes);
+        let name = paths::file_name(path);
+        let Some(gpu) = gpu_in_name(name) else { return };
+        let named = TargetId {
+            xnack: [true, false]
+                .into_iter()
+                .find(|&on| name.contains(xnack_suffix(on))),
+            ..TargetId::parse(gpu)
+        };
+        if !codes.iter().any(|code| self.runs(code, &named)) {
+            let actual = self.describe(codes);
+            self.add_wrong_target(
+                path,
+                format!("its name says {named}, but it holds {actual}"),
+            );
+        }
+    }
+
+    fn check_labels<'c>(&mut self, path: &str, codes: impl IntoIterator<Item = &'c GpuCode>) {
+        for code in codes {
+            if let Some(label) = code.label.as_ref().filter(|label| !self.runs(code, label)) {
+                let actual = self.describe(std::slice::from_ref(code));
+                self.add_wrong_target(path, format!("its bundle entry for {label} holds {actual}"));
+            }
+        }
+    }
+
+    pub(super) fn add_wrong_target(&mut self, path: &str, cause: String) {
+        let remedy = "Build it for that GPU. Renaming a file does not change its code.";
+        self.add(Code::WrongTarget.at(path, cause, remedy));
+    }
+
+    /// Whether HIP would load this code on `device`. It picks by label, then checks the header.
+    pub(super) fn runs(&self, code: &GpuCode, device: &TargetId) -> bool {
+        let table = &self.layout.gpus;
+        let header_fits = code
+            .built_for
+            .is_none_or(|header| match header.target(table) {
+                Some(target) => table.runs_on(&target, device),
+                // The code's GPU is newer than the table, so this one must be too.
+                None => (table.gpus.get(&device.processor)).is_none_or(|gpu| gpu.machine.is_none()),
+            });
+        header_fits && (code.label.as_ref()).is_none_or(|label| table.runs_on(label, device))
+    }
+
+    pub(super) fn describe<'c>(&self, codes: impl IntoIterator<Item = &'c GpuCode>) -> String {
+        let name = |code: &GpuCode| {
+            let by_header = code
+                .built_for
+                .and_then(|header| header.target(&self.layout.gpus));
+            let target = by_header.or(code.label.clone());
+            target.map_or("an unknown GPU".to_owned(), |target| target.to_string())
+        };
+        let mut names: Vec<_> = codes.into_iter().map(name).collect();
+        names.sort();
+        names.dedup();
+        match names[..] {
+            [] => "no GPU code".to_owned(),
+            _ => format!("code for {}", text::list(names)),
+        }
+    }
+
+    fn count_foreign_code(&mut self, path: &str, file: &File, targets: &[String]) {
+        let layout = self.layout;
+        let other_gpu = (layout.gpu_of(in_prefix(path))).filter(|gpu| !layout.serves(gpu, targets));
+        let codes = file.facts.gpu_code();
+        let devices: Vec<_> = targets.iter().map(|gpu| TargetId::parse(gpu)).collect();
+        let is_foreign = |code: &&GpuCode| !devices.iter().any(|device| self.runs(code, device));
+        let foreign: Vec<_> = codes.into_iter().filter(is_foreign).collect();
+        let bytes = other_gpu.map_or(foreign.iter().map(|code| code.size).sum(), |_| file.size);
+        if bytes == 0 {
+            return;
+        }
+        let size = text::size(bytes);
+        self.package_report(path).foreign_bytes += bytes;
+        self.add(match other_gpu {
+            Some(gpu) => Code::ForeignCode.at(
+                path,
+                format!("its {size} are for {gpu}, which this wheel does not serve"),
+                "Leave it out with a layout rule, or build for this family alone.",
+            ),
+            None => Code::ForeignCode
+                .at(
+                    path,
+                    format!("{size} of it is {}", self.describe(foreign)),
+                    "Build it for this family alone to make the wheel smaller.",
+                )
+                .with_severity(Severity::Note),
+        });
+    }
+}
+
+pub(super) fn xnack_suffix(on: bool) -> &'static str {
+    if on { "-xnack+" } else { "-xnack-" }
+}
+
+/// What a packager adds to any wheel.
+fn is_scaffolding(path: &str, facts: &Facts) -> bool {
+    matches!(facts, Facts::Document(_))
+        || paths::file_name(path).starts_with("__init__.")
+        || own_files::is_in_core(paths::file_name(path))
+        || path.ends_with('/')
+}

@@ -1,0 +1,236 @@
+//! DLLs that a binary will not find, and symbols that those it finds do not export.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::in_prefix;
+use rocwheel_base::{paths, text};
+
+use super::Trial;
+use super::loader::{Edge, Loader, Outcome, Process};
+use crate::checks::Checker;
+use crate::facts::Facts;
+
+const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
+const REBUILD: &str = "Pack DLLs from one build, or link it again against those that ship.";
+
+impl Checker<'_> {
+    pub(super) fn check_imports(&mut self, trials: &[Trial], loader: &Loader) {
+        let mut reported = BTreeSet::new();
+        for Trial {
+            process,
+            is_essential,
+        } in trials
+        {
+            for (index, loaded) in process.loaded.iter().enumerate() {
+                let faults = [
+                    self.missing_dlls(process, index, loader),
+                    missing_symbols(process, index),
+                ];
+                for (dll, finding) in faults.into_iter().flatten() {
+                    if reported.insert((loaded.path, finding.code, dll.to_lowercase())) {
+                        self.add(finding.error_if(*is_essential));
+                    }
+                }
+            }
+            self.check_host_dlls(process);
+            self.check_opened_names(process);
+            self.check_runtime_ages(process);
+        }
+    }
+
+    /// A DLL that is only forwarded to counts once an import leads there.
+    fn missing_dlls<'p>(
+        &self,
+        process: &'p Process,
+        index: usize,
+        loader: &Loader,
+    ) -> Vec<(&'p str, Finding)> {
+        let needer = &process.loaded[index];
+        // The program that opens a plugin has loaded ROCm's libraries already.
+        let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
+        let mut found = Vec::new();
+        for (dll, edge, outcome) in &needer.needs {
+            let shipped = loader.named(dll, needer.path);
+            let chain = process.chain(index);
+            let need = match (outcome, edge) {
+                _ if is_plugin && !shipped.is_empty() => continue,
+                (Outcome::Missing, Edge::Import) => format!("{chain} -> {dll}"),
+                (Outcome::Missing, Edge::Delayed) => format!("{chain} -> {dll} (delay-loaded)"),
+                (Outcome::Missing, Edge::Open) => format!("{chain} opens {dll} at run time"),
+                _ => continue,
+            };
+            let (state, remedy) =
+                self.explain_absence(process, dll, needer.path, shipped.first().copied());
+            let cause = format!("{need}, which {state}");
+            found.push((
+                dll.as_str(),
+                Code::MissingLibrary.at(needer.path, cause, remedy),
+            ));
+        }
+        found
+    }
+
+    fn explain_absence(
+        &self,
+        process: &Process,
+        dll: &str,
+        needer: &str,
+        shipped: Option<&str>,
+    ) -> (String, String) {
+        let layout = self.layout;
+        let machine = |path| match self.tree.facts(path) {
+            Some(Facts::Windows(binary)) => Some(binary.module.machine),
+            _ => None,
+        };
+        let dir = |path| &self.tree.package_of(path).dir;
+        match (shipped, layout.windows.supplier(dll)) {
+            (Some(other), _) if machine(other) != machine(needer) => (
+                format!("ships as {other}, but that is not a DLL for this machine"),
+                "Replace that file with the DLL.".to_owned(),
+            ),
+            (Some(other), _) if self.tree.may_be_without(needer, other) => (
+                format!("ships as {other}, but core can be installed without that wheel"),
+                "Send both files to one wheel, with a rule in a layout.".to_owned(),
+            ),
+            (Some(other), _) => (
+                format!("ships as {other}, where Windows will not look"),
+                match dir(other) == dir(needer) {
+                    true => format!("Put it in {}.", paths::parent(in_prefix(needer))),
+                    // The loader ignores PATH, so that helps only a program.
+                    false if !process.root().binary.module.is_program => {
+                        format!("Put it in {}.", layout.library_dir())
+                    }
+                    false => format!(
+                        "Send both files to one folder of one wheel, or have users put {} on PATH.",
+                        paths::parent(other)
+                    ),
+                },
+            ),
+            (None, Some(supplier)) => (
+                format!("is part of {}, not of Windows", supplier.name),
+                supplier.remedy.clone(),
+            ),
+            (None, None) => {
+                let is_hip = layout
+                    .library_named(dll)
+                    .is_some_and(|(name, _)| name == "amdhip64");
+                let supply = match is_hip {
+                    true => &format!(
+                        "{SUPPLY} To use the display driver's, give --layout windows-driver."
+                    ),
+                    false => SUPPLY,
+                };
+                let mut unpacked = self.tree.unpacked.keys();
+                let spelling = unpacked.find(|name| name.eq_ignore_ascii_case(dll));
+                let remedy = self.remedy_for(spelling.map_or(dll, |name| name), supply);
+                ("is in no wheel".to_owned(), remedy)
+            }
+        }
+    }
+
+    fn check_host_dlls(&mut self, process: &Process) {
+        let root = process.root();
+        let mut by_supplier: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (dll, _, outcome) in &root.needs {
+            let Outcome::Host(supplier) = outcome else {
+                continue;
+            };
+            let dll = dll.to_lowercase();
+            let public = self
+                .layout
+                .library_named(&dll)
+                .map(|(name, _)| name.to_owned());
+            let manifest = &mut self.package_report(root.path).manifest;
+            manifest.host_libraries.insert(dll.clone());
+            manifest
+                .driver_libraries
+                .extend(public.map(|name| (name, dll.clone())));
+            by_supplier
+                .entry((&supplier.name, &supplier.remedy))
+                .or_default()
+                .push(dll);
+        }
+        for ((supplier, remedy), dlls) in by_supplier {
+            let cause = format!("it needs {} from {supplier}", text::list(dlls));
+            self.add(Code::HostLibrary.at(root.path, cause, remedy));
+        }
+    }
+
+    /// Another version of a library that it opens ships. Some builds take that; others do not.
+    fn check_opened_names(&mut self, process: &Process) {
+        let (layout, root) = (self.layout, process.root());
+        let short_name = |dll: &str| layout.library_named(dll).map(|(name, _)| name);
+        let is_declared = !layout
+            .windows
+            .opened_by(paths::file_name(root.path))
+            .is_empty();
+        for (dll, edge, outcome) in &root.needs {
+            if is_declared || *edge != Edge::Open || !matches!(outcome, Outcome::Loaded(_)) {
+                continue;
+            }
+            let mentions = root.binary.mentions.iter();
+            let named: Vec<_> = mentions
+                .filter(|name| short_name(name) == short_name(dll))
+                .collect();
+            if !named.is_empty() && !named.contains(&dll) {
+                self.add(Code::RuntimeName.at(
+                    root.path,
+                    format!(
+                        "it may open {} at run time, but {dll} ships",
+                        text::list(named)
+                    ),
+                    "Pack that DLL too. The HIP SDK has it under two names.",
+                ));
+            }
+        }
+    }
+
+    /// A Visual C++ runtime runs what older toolsets built, but not what newer ones did.
+    fn check_runtime_ages(&mut self, process: &Process) {
+        let root = process.root();
+        for (dll, _, outcome) in &root.needs {
+            if let Outcome::Loaded(index) = outcome
+                && self.layout.windows.toolset_runtimes.matches(dll)
+                && let runtime = &process.loaded[*index]
+                && let (own, needed) = (runtime.binary.module.linker, root.binary.module.linker)
+                && own.0 == needed.0
+                && own < needed
+            {
+                let user = paths::file_name(root.path);
+                self.add(Code::OldRuntime.at(
+                    runtime.path,
+                    format!(
+                        "it is from toolset {}.{}, but {user} was linked by {}.{} and may crash with it",
+                        own.0, own.1, needed.0, needed.1
+                    ),
+                    "Pack the runtime of the newest toolset in use, or leave it to the Redistributable.",
+                ));
+            }
+        }
+    }
+}
+
+fn missing_symbols<'p>(process: &'p Process, index: usize) -> Vec<(&'p str, Finding)> {
+    let needer = &process.loaded[index];
+    let mut found = Vec::new();
+    for needed in &needer.binary.module.dependencies {
+        let dll = needed.dll.as_str();
+        if !matches!(process.outcome(dll), Some(Outcome::Loaded(_))) {
+            continue;
+        }
+        let lacking = needed.symbols.iter().filter_map(|symbol| {
+            Some(match process.lacking(dll, symbol)? {
+                end if end == (dll, symbol) => symbol.to_string(),
+                (other, name) => format!("{symbol} (forwarded to {name} in {other})"),
+            })
+        });
+        let lacking: Vec<_> = lacking.collect();
+        if !lacking.is_empty() {
+            let (chain, symbols) = (process.chain(index), text::sample(&lacking, 5));
+            let cause = format!("{chain} needs what {dll} does not provide: {symbols}");
+            found.push((dll, Code::MissingSymbol.at(needer.path, cause, REBUILD)));
+        }
+    }
+    found
+}

@@ -1,0 +1,235 @@
+//! Follows a Tensile database as rocBLAS and hipBLASLt do: from the index to each shard, to its
+//! code objects, to each kernel's symbol.
+
+mod code_objects;
+mod extras;
+
+use std::collections::BTreeMap;
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_binary::device::{TargetId, gpu_in_name};
+use rocwheel_model::layout::KernelFormat;
+
+use super::{Owner, usual_device};
+use crate::checks::files::xnack_suffix;
+use crate::checks::{Checker, Status};
+use crate::facts::{Facts, KernelId, Solution, TensileFile};
+
+const RESTORE: &str =
+    "Restore it from the build that made the library. Never mix two builds' kernels.";
+
+impl<'a> Checker<'a> {
+    pub(super) fn check_tensile(&mut self, owner: &Owner, gpu: &str) -> Status {
+        let with_xnack = format!("{gpu}{}", xnack_suffix(true));
+        let mut devices = vec![usual_device(gpu)];
+        // A build that supports xnack in one file must do so in all.
+        if paths::under(&self.tree.files, &owner.folder).any(|(p, _)| p.contains(&with_xnack)) {
+            devices.push(TargetId {
+                xnack: Some(true),
+                ..usual_device(gpu)
+            });
+        }
+        let statuses = devices.into_iter().map(|device| {
+            let suffix = xnack_suffix(device.xnack == Some(true));
+            let own_folders = [format!("{gpu}{suffix}"), gpu.to_owned()];
+            let mut own_folders = own_folders
+                .iter()
+                .map(|name| paths::join(&owner.folder, name));
+            let folder = own_folders.find(|folder| self.tree.has_folder(folder));
+            let mut database = Database {
+                checker: self,
+                owner,
+                folder: folder.unwrap_or(owner.folder.clone()),
+                device,
+                status: Status::Complete,
+            };
+            database.check();
+            database.status
+        });
+        statuses.max().expect("there is a usual device")
+    }
+}
+
+/// One library's database, as one device sees it.
+struct Database<'c, 'a> {
+    checker: &'c mut Checker<'a>,
+    owner: &'c Owner<'c>,
+    folder: String,
+    device: TargetId,
+    status: Status,
+}
+
+impl<'a> Database<'_, 'a> {
+    fn check(&mut self) {
+        let rules = self.owner.rules;
+        let Some(index_path) = self.first_of(&rules.index) else {
+            return self.lack_index();
+        };
+        let Some(index) = self.read(&index_path) else {
+            return;
+        };
+        let gpu = self.device.processor.clone();
+        let is_for_others = !index.processors.is_empty() && !index.processors.contains(&gpu);
+        if is_for_others || (index.shards.is_empty() && index.solutions.is_empty()) {
+            let cause = format!("this index has no solutions for {gpu}");
+            return self.lack_kernels(&index_path, cause);
+        }
+        let serves = |shard: &&String| gpu_in_name(shard).is_none_or(|named| named == gpu);
+        for shard in index.shards.iter().filter(serves) {
+            self.check_shard(shard, &index_path);
+        }
+        if !index.solutions.is_empty() {
+            self.check_whole_index(index, &index_path);
+        }
+        if let Some(helper) = &rules.helper {
+            self.load(&self.for_gpu(helper), self.owner.path);
+        }
+        if !index.shards.is_empty() {
+            self.check_mapping();
+        }
+        for alternatives in &rules.extras {
+            self.check_extra(alternatives);
+        }
+    }
+
+    fn for_gpu(&self, template: &str) -> String {
+        template.replace("{gpu}", &self.device.processor)
+    }
+
+    fn first_of(&self, templates: &[String]) -> Option<String> {
+        let endings = self.owner.rules.format.endings();
+        let paths = templates
+            .iter()
+            .map(|name| paths::join(&self.folder, &self.for_gpu(name)));
+        let mut paths =
+            paths.flat_map(|path| endings.iter().map(move |end| format!("{path}{end}")));
+        paths.find(|path| self.checker.tree.files.contains_key(path))
+    }
+
+    fn fail(&mut self, finding: Finding) {
+        self.status = Status::Missing;
+        self.checker.add(finding);
+    }
+
+    fn lack_index(&mut self) {
+        let Owner {
+            rules, short_name, ..
+        } = self.owner;
+        let yaml: Vec<_> = rules
+            .index
+            .iter()
+            .map(|name| name.replace(".dat", ".yaml"))
+            .collect();
+        if self.first_of(&yaml).is_some() {
+            self.status = self
+                .checker
+                .leave_unchecked(self.owner, &self.device.processor);
+            return;
+        }
+        let (gpu, folder) = (&self.device.processor, self.folder.clone());
+        let index = self.for_gpu(rules.index.first().map_or("", String::as_str));
+        let files = &self.checker.tree.files;
+        let dir = &self.checker.tree.package_of(self.owner.path).dir;
+        let stray = paths::under(files, dir)
+            .map(|(path, _)| path)
+            .find(|path| paths::file_name(path) == index && path.contains(short_name));
+        let mut cause = match self.checker.tree.has_folder(&folder) {
+            true => format!("{short_name} has no kernels for {gpu}: there is no {index} here"),
+            false => format!("{short_name} has no kernels for {gpu}: this folder does not exist"),
+        };
+        if let Some(stray) = stray {
+            cause += &format!("; it will not look in {}", paths::parent(stray));
+        }
+        self.lack_kernels(&folder, cause);
+    }
+
+    fn lack_kernels(&mut self, place: &str, cause: String) {
+        let name = self.owner.short_name;
+        if self.checker.layout.excludes(name, &self.device.processor) {
+            self.status = Status::Unsupported;
+            return;
+        }
+        let remedy =
+            format!("Put the kernels of a {name} built for this GPU here, or leave the GPU out.");
+        self.fail(Code::NoKernels.at(place, cause, remedy));
+    }
+
+    fn lack_file(&mut self, name: &str, needed_by: &str) {
+        let cause = format!(
+            "{} needs it, but it is not there",
+            paths::file_name(needed_by)
+        );
+        let remedy = self.checker.remedy_for(name, RESTORE);
+        self.fail(Code::MissingKernelFile.at(paths::join(&self.folder, name), cause, remedy));
+    }
+
+    fn read(&mut self, path: &str) -> Option<&'a TensileFile> {
+        match self.checker.tree.facts(path) {
+            Some(Facts::Tensile(Ok(file))) => return Some(file),
+            Some(Facts::Tensile(Err(cause))) => {
+                self.fail(Code::CorruptFile.at(path, cause, RESTORE))
+            }
+            Some(Facts::Plain) => self.status = self.status.max(Status::Unchecked),
+            _ => self.status = Status::Missing,
+        }
+        None
+    }
+
+    fn check_shard(&mut self, shard: &str, index_path: &str) {
+        let name = format!("{shard}.dat");
+        let Some(path) = self.first_of(std::slice::from_ref(&name)) else {
+            return self.lack_file(&name, index_path);
+        };
+        let Some(file) = self.read(&path) else { return };
+        if file.solutions.is_empty() {
+            return self.fail(Code::CorruptFile.at(&path, "this shard has no solutions", RESTORE));
+        }
+        let mut by_code_object: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for solution in &file.solutions {
+            let is_lite = self.owner.rules.format == KernelFormat::TensileLite;
+            let name = match (solution.from_source && !is_lite, gpu_in_name(shard)) {
+                (false, _) => format!("{shard}.co"),
+                (true, Some(_)) => format!("{shard}.hsaco"),
+                (true, None) => format!("{shard}_{}.hsaco", self.device.processor),
+            };
+            by_code_object.entry(name).or_default().push(solution);
+        }
+        for (name, solutions) in by_code_object {
+            if let Some((holder, code)) = self.load(&name, &path) {
+                self.require(&labelled(solutions), &[code], &holder, &path);
+            }
+        }
+    }
+
+    /// With an index that holds its solutions itself, the library loads every file for the GPU.
+    fn check_whole_index(&mut self, index: &TensileFile, index_path: &str) {
+        let (tree, gpu) = (self.checker.tree, self.device.processor.as_str());
+        let names = tree
+            .names_in(&self.folder)
+            .filter(|name| name.contains(gpu));
+        let codes: Vec<_> = names
+            .filter_map(|name| self.code_in(&paths::join(&self.folder, name)))
+            .collect();
+        // Where an index serves several GPUs and a solution names none, it may be any one's.
+        let is_ours = |solution: &&Solution| match &solution.processor {
+            Some(processor) => **processor == *gpu,
+            None => index.processors.len() <= 1 || !self.is_held_for_another_gpu(solution.kernel),
+        };
+        let kernels = labelled(index.solutions.iter().filter(is_ours));
+        self.require(&kernels, &codes, &self.folder.clone(), index_path);
+    }
+
+    fn is_held_for_another_gpu(&self, kernel: KernelId) -> bool {
+        paths::under(&self.checker.tree.files, &self.folder).any(|(_, file)| {
+            matches!(&*file.facts, Facts::Device(codes) if codes.iter().any(|code| code.has(kernel)))
+        })
+    }
+}
+
+fn labelled<'s>(solutions: impl IntoIterator<Item = &'s Solution>) -> Vec<(KernelId, &'s str)> {
+    let kernels = solutions
+        .into_iter()
+        .map(|solution| (solution.kernel, &*solution.label));
+    kernels.collect()
+}

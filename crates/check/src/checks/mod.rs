@@ -1,0 +1,135 @@
+//! Proves, with no GPU and without running anything, that a tree's libraries will load and find
+//! their kernels.
+
+pub mod devel;
+mod files;
+mod host;
+mod kernels;
+
+use std::path::Path;
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Finding, Waiver, apply_waivers};
+use rocwheel_base::paths;
+use rocwheel_base::paths::in_prefix;
+use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::manifest::{Manifest, PublicLibrary};
+
+use crate::tree::Tree;
+use crate::{Coverage, PackageReport, Report, Status};
+
+/// Checks the ROCm wheels in a site-packages folder, with the waivers and the layout that they
+/// record. Returns that layout too.
+pub fn installed(site: &Path) -> Result<(Report, Layout)> {
+    let mut layout = Layout::builtin();
+    let tree = Tree::of_environment(site, &mut layout)?;
+    Ok((trees(&[tree], &layout, &[]), layout))
+}
+
+/// `waivers` are the user's, which warn if they are unused; recorded ones do not.
+pub fn trees(trees: &[Tree], layout: &Layout, waivers: &[Waiver]) -> Report {
+    let mut report = Report::default();
+    for tree in trees {
+        let layout = tree.layout(layout);
+        let mut checker = Checker::new(tree, &layout);
+        checker.check_files();
+        checker.check_host_code();
+        checker.check_kernels();
+        checker.check_orphaned_kernels();
+        checker.check_devel();
+        let mut part = checker.report;
+        apply_waivers(&mut part.findings, &tree.waivers);
+        report.packages.extend(part.packages);
+        report.coverage.extend(part.coverage);
+        report.findings.extend(part.findings);
+    }
+    report.extend(Vec::new(), waivers);
+    for package in &mut report.packages {
+        let is_own =
+            |f: &&Finding| f.file == package.dir || paths::below(&package.dir, &f.file).is_some();
+        let own = || report.findings.iter().filter(is_own);
+        let used = waivers
+            .iter()
+            .filter(|waiver| own().any(|f| waiver.covers(f)));
+        package.manifest.waivers = used.cloned().collect();
+    }
+    report
+}
+
+/// The checks are its methods, a file for each subject.
+struct Checker<'a> {
+    tree: &'a Tree,
+    layout: &'a Layout,
+    /// Its packages are in the tree's order.
+    report: Report,
+}
+
+impl<'a> Checker<'a> {
+    fn new(tree: &'a Tree, layout: &'a Layout) -> Self {
+        let packages = tree.packages.iter().map(|package| {
+            let mut manifest = Manifest::new(&package.name, package.role);
+            manifest.family = package.family.as_ref().map(|family| family.name.clone());
+            manifest.targets = match package.role {
+                Role::Core => tree.targets.clone(),
+                _ => package
+                    .family
+                    .iter()
+                    .flat_map(|family| family.targets.clone())
+                    .collect(),
+            };
+            manifest.layouts = layout.documents.clone();
+            PackageReport {
+                name: package.name.clone(),
+                version: package.version.clone(),
+                dir: package.dir.clone(),
+                platform_tag: None,
+                foreign_bytes: 0,
+                manifest,
+            }
+        });
+        let report = Report {
+            packages: packages.collect(),
+            coverage: Vec::new(),
+            findings: tree.findings.clone(),
+        };
+        Self {
+            tree,
+            layout,
+            report,
+        }
+    }
+
+    fn add(&mut self, finding: Finding) {
+        self.report.findings.push(finding);
+    }
+
+    fn package_report(&mut self, path: &str) -> &mut PackageReport {
+        &mut self.report.packages[self.tree.files[path].package]
+    }
+
+    /// The short name of the public library that a file is.
+    fn short_name(&self, path: &str) -> Option<&'a str> {
+        let folder = paths::parent(in_prefix(path));
+        let (name, _) = self.layout.library_named(paths::file_name(path))?;
+        let is_in_place = self.layout.library_dirs.iter().any(|dir| **dir == *folder);
+        is_in_place.then_some(name)
+    }
+
+    /// The manifest's entry for the public library at `path`, if that is the file it names.
+    fn public_library(&mut self, path: &str) -> Option<&mut PublicLibrary> {
+        let name = self.short_name(path)?;
+        let library = self.package_report(path).manifest.libraries.get_mut(name);
+        library.filter(|library| library.path == path)
+    }
+
+    /// How to supply a file that is not there.
+    fn remedy_for(&self, file_name: &str, otherwise: &str) -> String {
+        match self.tree.unpacked.get(file_name) {
+            Some(origin) => format!(
+                "The input has it as {}, but no wheel takes it: give it a rule in a layout (--layout).",
+                origin.display()
+            ),
+            None => otherwise.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a DLL or a Windows program needs, provides and carries.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use rocwheel_base::read::ReadAt;
+use rocwheel_binary::launcher;
+use rocwheel_binary::pe::{Image, Module};
+use serde::{Deserialize, Serialize};
+
+use super::host::find_mentions;
+use super::{Embedded, Facts};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WindowsBinary {
+    pub module: Module,
+    /// The way to the program that it runs, if it is a launcher.
+    pub launches: Option<String>,
+    pub embedded: Embedded,
+    /// The file names among its string constants.
+    pub mentions: BTreeSet<String>,
+}
+
+pub(super) fn read_pe(data: &dyn ReadAt) -> io::Result<Facts> {
+    let Some(image) = Image::read(data)? else {
+        return Ok(Facts::Plain);
+    };
+    let constants = image.section(".rdata")?;
+    let mentions = constants.map(|constants| find_mentions(&constants, 0, constants.size()));
+    let module = Module::read(&image)?;
+    let launches = module.is_program.then(|| launcher::target_of(data));
+    Ok(Facts::Windows(Box::new(WindowsBinary {
+        mentions: mentions.transpose()?.unwrap_or_default(),
+        launches: launches.transpose()?.flatten(),
+        module,
+        embedded: Embedded::read(
+            image.section(".hip_fat")?,
+            image.section(".hipFatB")?,
+            image.section(".kpackrf")?,
+        )?,
+    })))
+}

@@ -1,0 +1,9 @@
+//! Proves, with no GPU and without running anything, that a set of wheels will work.
+
+mod checks;
+pub mod facts;
+mod report;
+pub mod tree;
+
+pub use checks::{devel, installed, trees};
+pub use report::{Coverage, PackageReport, Report, Status};

@@ -1,0 +1,82 @@
+//! What the checks hand back.
+
+use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
+use rocwheel_model::manifest::Manifest;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// The binary wheels, core first.
+    pub packages: Vec<PackageReport>,
+    pub coverage: Vec<Coverage>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PackageReport {
+    pub name: String,
+    /// `None` for a wheel that is only planned.
+    pub version: Option<String>,
+    /// Its folder in site-packages.
+    pub dir: String,
+    /// The oldest platform tag that its binaries satisfy; `None` if it has no binaries.
+    pub platform_tag: Option<String>,
+    /// Bytes of device code that none of its GPUs can run.
+    pub foreign_bytes: u64,
+    /// Made from the files, whether or not the wheel has one.
+    #[serde(skip)]
+    pub manifest: Manifest,
+}
+
+/// One cell of the table of targets by libraries.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Coverage {
+    pub package: String,
+    /// A public library's short name, or another's file name.
+    pub library: String,
+    pub target: String,
+    pub status: Status,
+}
+
+/// Ordered so that the worst of a library's parts decides.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Complete,
+    Unchecked,
+    /// Upstream does not build this library for this GPU.
+    Unsupported,
+    Missing,
+}
+
+impl Report {
+    pub fn is_sound(&self) -> bool {
+        !self.findings.iter().any(Finding::is_blocking)
+    }
+
+    /// Adds findings that came after the checks, and may give an unused waiver its use.
+    pub fn extend(&mut self, late: Vec<Finding>, waivers: &[Waiver]) {
+        self.findings
+            .retain(|finding| finding.code != Code::UnusedWaiver);
+        self.findings.extend(late);
+        let unused = apply_waivers(&mut self.findings, waivers);
+        self.findings.extend(unused);
+        self.tidy();
+    }
+
+    /// Sorts, drops repeats, and keeps the worst status of each cell.
+    fn tidy(&mut self) {
+        self.findings.sort();
+        self.findings.dedup();
+        self.coverage.sort();
+        self.coverage.dedup_by(|worse, kept| {
+            let is_same_cell = (&worse.package, &worse.library, &worse.target)
+                == (&kept.package, &kept.library, &kept.target);
+            if is_same_cell {
+                kept.status = worse.status;
+            }
+            is_same_cell
+        });
+    }
+}

@@ -1,0 +1,157 @@
+//! The tree of the ROCm wheels that are installed in an environment.
+//!
+//! It holds what is on disk, not what RECORD says: people copy kernels in by hand, and the
+//! libraries will use them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::Path;
+
+use pep440_rs::Version;
+use rocwheel_base::content::{Content, Source};
+use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::names;
+use rocwheel_model::own_files::DEVEL_TAR;
+use rocwheel_wheel::cache::Cache;
+use rocwheel_wheel::environment::distributions;
+use rocwheel_wheel::release_of;
+use walkdir::WalkDir;
+
+use super::{File, Package, Tree};
+use crate::facts::{DevelRoot, Facts};
+
+/// In a devel root that `rocm_sdk._devel` has unpacked.
+const DEVEL_MARK: &str = "/.rocwheel/links";
+
+impl Tree {
+    pub fn of_environment(site: &Path, layout: &mut Layout) -> Result<Self> {
+        let mut installed = distributions(site)?;
+        installed.retain(|distribution| names::is_rocm(&distribution.name));
+        if installed.is_empty() {
+            let remedy = "Install rocm[libraries] there, or name another environment.";
+            return Err(Error::new(site.display(), "it has no ROCm wheels", remedy));
+        }
+        let mut tree = Self {
+            site: std::path::absolute(site)
+                .ok()
+                .map(|site| site.display().to_string()),
+            ..Self::default()
+        };
+        let mut owners = HashMap::new();
+        let (mut versions, mut roots) = (Vec::new(), Vec::new());
+        for distribution in &installed {
+            let metadata = distribution.headers("METADATA")?;
+            let name = metadata.first("Name").unwrap_or(&distribution.name);
+            let version = metadata.first("Version").unwrap_or(&distribution.version);
+            versions.push((name.to_owned(), version.to_owned()));
+            let files = distribution.files()?;
+            let reinstall =
+                format!("Run: pip install --force-reinstall --no-deps {name}=={version}");
+            for file in files.iter().filter(|file| !file.path.ends_with(".pyc")) {
+                let problem = match (fs::metadata(site.join(&file.path)), file.size) {
+                    // Scripts lie outside, and `pip install --target` records them wrongly.
+                    _ if file.path.starts_with("..") => continue,
+                    // Expanding devel deletes its tar, and its links go with either of two wheels.
+                    (_, None)
+                        if names::is_devel_root(&file.path) || file.path.ends_with(DEVEL_TAR) =>
+                    {
+                        continue;
+                    }
+                    (Err(error), _) => format!("{name} installed it, but: {error}"),
+                    (Ok(now), Some(size)) if now.is_file() && now.len() != size => {
+                        let cause = format!("it has {} bytes; {name} installed {size}", now.len());
+                        let changed = Code::BadRecord.at(&file.path, cause, &reinstall);
+                        tree.findings.push(changed.as_warning());
+                        continue;
+                    }
+                    _ => continue,
+                };
+                (tree.findings).push(Code::MissingFile.at(&file.path, problem, &reinstall));
+            }
+            if !names::same(name, names::SELECTOR) {
+                let tags = distribution.headers("WHEEL")?.platform_tags();
+                let paths = files.iter().map(|file| file.path.as_str());
+                tree.packages
+                    .push(Package::built(name, version, tags, paths));
+                let index = tree.packages.len() - 1;
+                if tree.packages[index].role == Role::Devel {
+                    let paths = files
+                        .iter()
+                        .filter_map(|file| file.path.strip_suffix(DEVEL_MARK));
+                    roots.extend(paths.map(|dir| (index, dir.to_owned())));
+                }
+                owners.extend(files.into_iter().map(|file| (file.path, index)));
+            }
+        }
+        tree.findings.extend(version_skew(&versions));
+
+        let mut contents = BTreeMap::new();
+        // A folder's own package goes last, so that it owns what no RECORD lists.
+        let mut packages: Vec<_> = tree.packages.iter().enumerate().collect();
+        packages.sort_by_key(|(_, package)| package.role != Role::Device);
+        for (index, package) in packages {
+            for (path, content) in on_disk(site, &package.dir) {
+                let owner = owners.get(&path).copied().unwrap_or(index);
+                contents.insert(path, (owner, content));
+            }
+        }
+        let files = contents.iter();
+        let files: Vec<_> = (files.map(|(path, (owner, c))| (*owner, path.as_str(), c))).collect();
+        tree.add_contents(&files, layout, &Cache::default())?;
+        for (package, dir) in roots {
+            if site.join(dir.clone() + DEVEL_MARK).exists() {
+                let facts = Facts::Devel(Box::new(DevelRoot::read_folder(site, &dir)?)).into();
+                tree.files.insert(
+                    dir,
+                    File {
+                        package,
+                        size: 0,
+                        stored_size: None,
+                        facts,
+                    },
+                );
+            }
+        }
+        tree.identify(layout)?;
+        Ok(tree)
+    }
+}
+
+/// The files in a package's folder, and its empty folders: one of those can hide kernels.
+fn on_disk(site: &Path, dir: &str) -> impl Iterator<Item = (String, Content)> {
+    let entries = WalkDir::new(site.join(dir)).into_iter().flatten();
+    entries.filter_map(move |entry| {
+        let path = entry
+            .path()
+            .strip_prefix(site)
+            .ok()?
+            .to_str()?
+            .replace('\\', "/");
+        let metadata = fs::metadata(entry.path()).ok()?;
+        if metadata.is_file() {
+            return Some((path, Source::new(entry.into_path(), &metadata).into()));
+        }
+        let is_empty = fs::read_dir(entry.path()).ok()?.next().is_none();
+        is_empty.then(|| (paths::join(&path, ""), Content::literal("")))
+    })
+}
+
+/// Wheels from different builds. A post-release may replace only some of them.
+fn version_skew(installed: &[(String, String)]) -> Vec<Finding> {
+    let release = |version: &str| version.parse::<Version>().ok().map(|v| release_of(&v));
+    let selector = installed
+        .iter()
+        .find(|(name, _)| names::same(name, names::SELECTOR));
+    let (reference, expected) = selector.unwrap_or(&installed[0]);
+    let skewed = installed
+        .iter()
+        .filter(|(_, v)| release(v) != release(expected));
+    let findings = skewed.map(|(name, version)| {
+        let cause = format!("it is version {version}, but {reference} is {expected}");
+        Code::VersionSkew.at(name, cause, format!("Run: pip install {name}=={expected}"))
+    });
+    findings.collect()
+}

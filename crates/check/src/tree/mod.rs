@@ -1,0 +1,273 @@
+//! A site-packages folder as the checks see it: packages, and facts about their files.
+//!
+//! A plan, a set of wheels and an installed environment each provide one, so `build`, `check`
+//! and `rocm-sdk test` cannot disagree.
+
+mod installed;
+mod wheels;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rocwheel_base::content::Content;
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding, Waiver};
+use rocwheel_base::paths::in_prefix;
+use rocwheel_base::{interrupt, paths};
+use rocwheel_model::artifact::{DIST_INFO, declared_targets};
+use rocwheel_model::layout::{Family, Layout, Os, Role};
+use rocwheel_model::manifest::Manifest;
+use rocwheel_model::names;
+use rocwheel_wheel::cache::Cache;
+
+use crate::facts::{Carried, Facts, HostBinary, Kind, WindowsBinary};
+
+#[derive(Debug, Clone)]
+pub struct Package {
+    pub name: String,
+    /// `None` for a wheel that is only planned.
+    pub version: Option<String>,
+    pub role: Role,
+    /// Its folder in site-packages.
+    pub dir: String,
+    /// The GPUs that its kernels are for.
+    pub family: Option<Family>,
+    /// The platform tags that it claims.
+    pub platform_tags: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct File {
+    /// Index into [`Tree::packages`].
+    pub package: usize,
+    pub size: u64,
+    /// Compressed, if it was read from a wheel.
+    pub stored_size: Option<u64>,
+    /// Shared by the hard links to one file.
+    pub facts: Arc<Facts>,
+}
+
+#[derive(Debug, Default)]
+pub struct Tree {
+    pub packages: Vec<Package>,
+    /// By path in site-packages. An empty folder is a path that ends in `/`.
+    pub files: BTreeMap<String, File>,
+    /// The GPUs of the whole release, where they are known.
+    pub targets: Vec<String>,
+    /// Input files that no wheel takes, by file name.
+    pub unpacked: BTreeMap<String, PathBuf>,
+    /// What the wheels' manifests have recorded.
+    pub waivers: Vec<Waiver>,
+    /// The path of site-packages, if the tree is installed.
+    pub site: Option<String>,
+    /// What was found wrong on the way here.
+    pub findings: Vec<Finding>,
+}
+
+fn kind_of(path: &str, layout: &Layout) -> Kind {
+    if layout.opaque.matches(in_prefix(path)) {
+        Kind::Opaque
+    } else {
+        Kind::of(path)
+    }
+}
+
+impl Tree {
+    pub fn facts(&self, path: &str) -> Option<&Facts> {
+        self.files.get(path).map(|file| &*file.facts)
+    }
+
+    pub fn package_of(&self, path: &str) -> &Package {
+        &self.packages[self.files[path].package]
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        paths::under(&self.files, folder).next().is_some()
+    }
+
+    /// The names of the files directly in a folder.
+    pub fn names_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a str> {
+        let below = paths::under(&self.files, folder).filter_map(|(p, _)| paths::below(folder, p));
+        below.filter(|name| !name.is_empty() && !name.contains('/'))
+    }
+
+    pub fn binaries(&self) -> impl Iterator<Item = (&str, &HostBinary)> {
+        (self.files.iter()).filter_map(|(path, file)| Some((path.as_str(), file.facts.host()?)))
+    }
+
+    pub fn windows_binaries(&self) -> impl Iterator<Item = (&str, &WindowsBinary)> {
+        (self.files.iter()).filter_map(|(path, file)| match &*file.facts {
+            Facts::Windows(binary) => Some((path.as_str(), &**binary)),
+            _ => None,
+        })
+    }
+
+    /// The binaries of either system.
+    pub fn carriers(&self) -> impl Iterator<Item = (&str, Carried<'_>)> {
+        (self.files.iter()).filter_map(|(path, file)| Some((path.as_str(), file.facts.carried()?)))
+    }
+
+    /// The system that most of its binaries are for; `None` if it has none.
+    pub fn os(&self) -> Option<Os> {
+        match (self.binaries().count(), self.windows_binaries().count()) {
+            (0, 0) => None,
+            (linux, windows) if linux > windows => Some(Os::Linux),
+            _ => Some(Os::Windows),
+        }
+    }
+
+    /// `layout` as it applies to this tree's system.
+    pub fn layout<'l>(&self, layout: &'l Layout) -> Cow<'l, Layout> {
+        layout.on(self.os().unwrap_or(layout.os))
+    }
+
+    /// Whether two files can be in one process: those of different families never are.
+    pub fn can_meet(&self, one: &str, other: &str) -> bool {
+        let (one, other) = (self.package_of(one), self.package_of(other));
+        one.dir == other.dir || one.family.is_none() || other.family.is_none()
+    }
+
+    /// Whether `user` is core's, and `other` is in a wheel that core can be installed without.
+    pub fn may_be_without(&self, user: &str, other: &str) -> bool {
+        self.package_of(user).role == Role::Core && self.package_of(other).role != Role::Core
+    }
+
+    /// The GPUs that the code in a package must serve. Device wheels bring those of the folder
+    /// that they install into, and core serves every family.
+    pub fn targets_of(&self, package: &Package) -> Vec<String> {
+        let is_shared = !matches!(package.role, Role::Libraries | Role::Device);
+        let mut targets: Vec<_> = (self.packages.iter())
+            .filter(|other| other.dir == package.dir || (is_shared && package.family.is_none()))
+            .flat_map(|other| {
+                other
+                    .family
+                    .iter()
+                    .flat_map(|family| family.targets.clone())
+            })
+            .collect();
+        targets.sort();
+        targets.dedup();
+        targets
+    }
+
+    /// Gathers facts about files on disk, once for each distinct content.
+    pub fn add_contents(
+        &mut self,
+        files: &[(usize, &str, &Content)],
+        layout: &Layout,
+        cache: &Cache,
+    ) -> Result<()> {
+        let mut distinct = Vec::new();
+        let mut indices = HashMap::new();
+        let slots: Vec<usize> = (files.iter())
+            .map(|&(_, path, content)| {
+                let kind = kind_of(path, layout);
+                *indices
+                    .entry((kind, content.identity()))
+                    .or_insert_with(|| {
+                        distinct.push((kind, content));
+                        distinct.len() - 1
+                    })
+            })
+            .collect();
+        let gather = |&(kind, content): &(Kind, &Content)| {
+            interrupt::check()?;
+            let facts = cache.get_or(cache.fingerprint(content), ("facts", kind), || {
+                content.parse(|data| Facts::gather(kind, data))
+            });
+            facts.map(Arc::new)
+        };
+        let facts: Vec<_> =
+            (distinct.par_iter().with_max_len(1).map(gather)).collect::<Result<_>>()?;
+        for (&(package, path, content), slot) in files.iter().zip(slots) {
+            let file = File {
+                package,
+                size: content.size(),
+                stored_size: None,
+                facts: Arc::clone(&facts[slot]),
+            };
+            self.files.insert(path.to_owned(), file);
+        }
+        Ok(())
+    }
+
+    /// Learns each package's GPUs from its manifest or, for other packagers' wheels, from its name.
+    fn identify(&mut self, layout: &mut Layout) -> Result<()> {
+        let mut manifests = Vec::new();
+        for (path, file) in &self.files {
+            let Facts::Document(bytes) = &*file.facts else {
+                continue;
+            };
+            if path.ends_with(DIST_INFO) {
+                self.targets
+                    .extend(declared_targets(bytes).unwrap_or_default());
+                continue;
+            }
+            match Manifest::parse(bytes) {
+                Ok(manifest) => {
+                    layout.learn(&manifest.layouts, path)?;
+                    manifests.push(manifest);
+                }
+                Err(error) => {
+                    let remedy = "Upgrade rocwheel, or build the wheel again.";
+                    self.findings
+                        .push(Code::BadMetadata.at(path, error, remedy));
+                }
+            }
+        }
+        for package in &mut self.packages {
+            let own = |m: &&Manifest| names::same(&m.distribution, &package.name);
+            package.family = match manifests.iter().find(own) {
+                Some(manifest) => manifest.family.clone().map(|name| Family {
+                    name,
+                    targets: manifest.targets.clone(),
+                }),
+                None => (names::family_in(&package.name))
+                    .and_then(|name| layout.family(&name, &self.targets))
+                    .map(|family| family.narrowed(&self.targets)),
+            };
+        }
+        for manifest in manifests {
+            self.targets.extend(manifest.targets);
+            self.waivers.extend(manifest.waivers);
+        }
+        self.targets.sort();
+        self.targets.dedup();
+        Ok(())
+    }
+}
+
+impl Package {
+    /// A built wheel's package. Its folder is the one with its manifest, else the fullest.
+    ///
+    /// An installed wheel's RECORD also lists the links to its files from the devel root.
+    fn built<'a>(
+        name: &str,
+        version: &str,
+        platform_tags: Vec<String>,
+        files: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        let mut with_manifest = None;
+        for (path, (top, _)) in files.filter_map(|path| Some((path, path.split_once('/')?))) {
+            let is_link = names::is_devel_root(top) && names::role(name) != Role::Devel;
+            if Manifest::is_path(path) {
+                with_manifest = Some((top, 0));
+            } else if top != ".." && !top.ends_with(".dist-info") && !is_link {
+                *counts.entry(top).or_default() += 1;
+            }
+        }
+        let fullest = with_manifest.or(counts.into_iter().max_by_key(|&(_, count)| count));
+        Self {
+            name: name.to_owned(),
+            version: Some(version.to_owned()),
+            role: names::role(name),
+            dir: fullest.map_or_else(|| names::payload_dir(name), |(dir, _)| dir.to_owned()),
+            family: None,
+            platform_tags,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The trees that a set of wheels will install: one for each release and operating system in it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_model::layout::{Layout, Os};
+use rocwheel_model::names;
+use rocwheel_wheel::{Contents, examine, release_of, unsatisfied_pins};
+
+use super::{File, Package, Tree, kind_of};
+use crate::facts::Facts;
+
+type Examined = rocwheel_wheel::Examined<Arc<Facts>>;
+
+impl Tree {
+    pub fn of_wheels(paths: &[PathBuf], layout: &mut Layout) -> Result<Vec<Self>> {
+        let (wheels, mut findings) = examine(paths, |path, data| {
+            Facts::gather(kind_of(path, layout), data).map(Arc::new)
+        })?;
+        findings.extend(unsatisfied_pins(&wheels, &wheels));
+        let mut sets: BTreeMap<_, Vec<&Examined>> = BTreeMap::new();
+        for wheel in wheels
+            .iter()
+            .filter(|w| !names::same(&w.name, names::SELECTOR))
+        {
+            let key = (release_of(&wheel.version), wheel.os() == Some(Os::Windows));
+            sets.entry(key).or_default().push(wheel);
+        }
+        for set in sets.values_mut() {
+            findings.extend(keep_newest(set));
+        }
+        let trees = sets.values().map(|set| Self::of_set(set, layout));
+        let mut trees: Vec<_> = trees.collect::<Result<_>>()?;
+        trees.push(Self {
+            findings,
+            ..Self::default()
+        });
+        Ok(trees)
+    }
+
+    fn of_set(wheels: &[&Examined], layout: &mut Layout) -> Result<Self> {
+        let mut tree = Self::default();
+        let mut owners = HashMap::new();
+        for (package, wheel) in wheels.iter().enumerate() {
+            let paths = wheel.members.iter().map(|member| member.path.as_str());
+            let (version, tags) = (wheel.version.to_string(), wheel.platform_tags.clone());
+            (tree.packages).push(Package::built(&wheel.name, &version, tags, paths));
+            for member in &wheel.members {
+                let owner = (wheel, member);
+                if let Some((other, theirs)) = owners.insert(member.path.to_lowercase(), owner)
+                    // Two wheels of one name are never installed together.
+                    && !names::same(&other.name, &wheel.name)
+                {
+                    let is_same = theirs.sha256 == member.sha256;
+                    tree.findings
+                        .push(collision(&member.path, wheel, other, is_same));
+                }
+                let file = File {
+                    package,
+                    size: member.size,
+                    stored_size: Some(member.stored_size),
+                    facts: match &member.contents {
+                        Contents::Inspected(facts) => Arc::clone(facts),
+                        Contents::Corrupt(cause) => Arc::new(Facts::Corrupt(cause.clone())),
+                        Contents::Metadata(_) => Arc::new(Facts::Plain),
+                    },
+                };
+                tree.files.insert(member.path.clone(), file);
+            }
+        }
+        tree.identify(layout)?;
+        Ok(tree)
+    }
+}
+
+/// An installer takes one wheel of each name, so another must not fill that one's gaps.
+fn keep_newest(set: &mut Vec<&Examined>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    set.sort_by_cached_key(|wheel| {
+        (
+            names::normalized(&wheel.name),
+            Reverse(wheel.version.clone()),
+        )
+    });
+    set.dedup_by(|older, kept| {
+        let hashes = |wheel: &Examined| {
+            Vec::from_iter(wheel.members.iter().map(|m| (m.path.clone(), m.sha256)))
+        };
+        let is_rival = names::same(&older.name, &kept.name);
+        if is_rival && older.file_name != kept.file_name {
+            let cause = format!(
+                "its libraries are not checked, since {} takes its place",
+                kept.file_name
+            );
+            let finding =
+                Code::StaleOutput.at(&older.file_name, cause, "Remove it, or check it apart.");
+            findings.push(finding.with_severity(Severity::Unchecked));
+        } else if is_rival && hashes(older) != hashes(kept) {
+            let remedy = "Build every job with the same rocwheel, input and flags.";
+            findings.push(Code::PathCollision.at(
+                &kept.file_name,
+                "two files of this name differ",
+                remedy,
+            ));
+        }
+        is_rival
+    });
+    findings
+}
+
+fn collision(path: &str, one: &Examined, other: &Examined, is_same: bool) -> Finding {
+    let both = format!("{} and {} both install it", other.name, one.name);
+    let remedy = "Give the file to one wheel, or a name of its own in each.";
+    if is_same {
+        let cause = format!("{both}, so uninstalling one breaks the other");
+        Code::PathCollision.at(path, cause, remedy).as_warning()
+    } else {
+        Code::PathCollision.at(path, format!("{both}, with different bytes"), remedy)
+    }
+}

@@ -1,0 +1,143 @@
+//! Which wheel claims a file.
+
+use rocwheel_base::paths;
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, Library, Patterns};
+use crate::artifact::Artifact;
+
+/// The part that a binary wheel plays in a release.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[serde(alias = "Core", alias = "CORE")]
+    Core,
+    #[serde(alias = "Libraries", alias = "LIBRARIES")]
+    Libraries,
+    /// One GPU's kernels, installed into the libraries' folder.
+    Device,
+    Devel,
+    Profiler,
+    /// A wheel that is not part of a ROCm release.
+    Other,
+}
+
+/// A rule's `wheel`: a role, or `none` for files that are left out on purpose.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Destination(Option<Role>);
+
+impl TryFrom<String> for Destination {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "core" => Ok(Self(Some(Role::Core))),
+            "libraries" => Ok(Self(Some(Role::Libraries))),
+            "devel" => Ok(Self(Some(Role::Devel))),
+            "profiler" => Ok(Self(Some(Role::Profiler))),
+            "none" => Ok(Self(None)),
+            _ => Err(format!(
+                "unknown wheel {text:?}, expected core, libraries, devel, profiler or none"
+            )),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum InputKind {
+    Artifacts,
+    Prefix,
+}
+
+/// Matches a file that meets every condition given.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    wheel: Destination,
+    reason: Option<String>,
+    input: Option<InputKind>,
+    artifacts: Option<Patterns>,
+    components: Option<Patterns>,
+    paths: Option<Patterns>,
+    #[serde(default)]
+    except: Patterns,
+    /// `file:line` for a rule of the user's own.
+    #[serde(skip)]
+    pub written_at: Option<String>,
+}
+
+impl Rule {
+    pub(super) fn ignore_case(&mut self) {
+        self.paths.iter_mut().for_each(Patterns::ignore_case);
+        self.except.ignore_case();
+    }
+
+    fn matches(&self, path: &str, artifact: Option<&Artifact>) -> bool {
+        let kind = artifact.map_or(InputKind::Prefix, |_| InputKind::Artifacts);
+        let meets = |condition: &Option<Patterns>, value: Option<&str>| {
+            (condition.as_ref()).is_none_or(|patterns| value.is_some_and(|v| patterns.matches(v)))
+        };
+        self.input.is_none_or(|input| input == kind)
+            && meets(&self.artifacts, artifact.map(|a| a.name.as_str()))
+            && meets(&self.components, artifact.map(|a| a.component.as_str()))
+            && meets(&self.paths, Some(path))
+            && !self.except.matches(path)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Claim<'a> {
+    Wheel(Role),
+    LeftOut { reason: &'a str },
+    Unclaimed,
+}
+
+impl Layout {
+    /// Where a file goes, and the index of the rule that says so.
+    pub fn claim(&self, path: &str, artifact: Option<&Artifact>) -> (Claim<'_>, Option<usize>) {
+        let Some(index) = self
+            .rules
+            .iter()
+            .position(|rule| rule.matches(path, artifact))
+        else {
+            let role = self.role_by_library(path).filter(|_| artifact.is_none());
+            return (role.map_or(Claim::Unclaimed, Claim::Wheel), None);
+        };
+        let rule = &self.rules[index];
+        let reason = rule.reason.as_deref().unwrap_or("excluded");
+        let claim = rule.wheel.0.map_or(Claim::LeftOut { reason }, Claim::Wheel);
+        (claim, Some(index))
+    }
+
+    /// The wheel of the public library that `path` is, or whose kernel folder it lies in.
+    fn role_by_library(&self, path: &str) -> Option<Role> {
+        if paths::parent(path) == self.library_dir()
+            && let Some((_, library)) = self.library_named(paths::file_name(path))
+        {
+            return Some(library.wheel);
+        }
+        self.kernel_owner(path).map(|(_, library)| library.wheel)
+    }
+
+    /// The library whose kernel folder a path in the install prefix lies in.
+    pub fn kernel_owner(&self, path: &str) -> Option<(&str, &Library)> {
+        let mut libraries = self
+            .libraries
+            .iter()
+            .map(|(name, library)| (name.as_str(), library));
+        libraries.find(|(_, library)| {
+            let folders = library.kernels.iter().flat_map(|kernels| &kernels.folders);
+            folders
+                .filter_map(|folder| paths::resolve(self.library_dir(), folder))
+                .any(|folder| paths::below(&folder, path).is_some())
+        })
+    }
+
+    /// Whether a library file name is one of ROCm's own, which keep their names.
+    pub fn is_rocm_library(&self, name: &str) -> bool {
+        let path = paths::join(self.library_dir(), name);
+        matches!(self.claim(&path, None).0, Claim::Wheel(role) if role != Role::Devel)
+    }
+}

@@ -1,0 +1,16 @@
+//! The files that rocwheel itself adds to the wheels that it builds.
+
+/// Holds the devel wheel's files until they are first used.
+pub const DEVEL_TAR: &str = "_devel.tar";
+/// Beside the extension module, on Linux. It is only ever opened by its path.
+pub const SIMULATOR: &str = "librocwheel_simulator.so";
+
+/// Whether a file name is that of the extension module, for any platform and ABI.
+pub fn is_module(name: &str) -> bool {
+    name.starts_with("_native.")
+}
+
+/// Whether a file of the rocwheel package is copied to the top of the core wheel.
+pub fn is_in_core(name: &str) -> bool {
+    is_module(name) || name == SIMULATOR
+}

@@ -1,0 +1,158 @@
+//! Recognises each INPUT by its content and lists it as entries of one install prefix.
+
+mod artifacts;
+mod part;
+mod spool;
+mod tarball;
+mod target;
+mod wheels;
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rocwheel_base::content::Source;
+use rocwheel_base::error::Result;
+use rocwheel_model::artifact::{Artifact, DIST_INFO, declared_targets};
+use rocwheel_model::layout::{Layout, Role};
+
+use part::Part;
+pub use rocwheel_base::walk::{Found, Node};
+pub use spool::Spool;
+
+/// A file or link of the input.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// Its place in the install prefix.
+    pub path: String,
+    pub node: Node,
+    /// Where it lies on disk.
+    pub origin: PathBuf,
+    /// Which INPUT it comes from. A later one overlays an earlier one.
+    pub layer: usize,
+    /// `None` in a prefix.
+    pub artifact: Option<Arc<Artifact>>,
+}
+
+impl Entry {
+    pub fn source(&self) -> Option<&Source> {
+        match &self.node {
+            Node::File(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// The family or GPU that its artifact is for.
+    pub fn target(&self) -> Option<&str> {
+        self.artifact.as_ref()?.target.as_deref()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Input {
+    /// In overlay order.
+    pub entries: Vec<Entry>,
+    /// Files in an artifact that lie outside the folders its manifest lists.
+    pub unlisted: Vec<PathBuf>,
+    /// Holds what was decoded from archives, for as long as it is kept.
+    pub spool: Option<Spool>,
+}
+
+impl Input {
+    /// `skip` is the output folder, which may lie inside an input.
+    pub fn scan(roots: &[PathBuf], skip: Option<&Path>, layout: &Layout) -> Result<Self> {
+        let mut parts = Vec::new();
+        for (layer, root) in roots.iter().enumerate() {
+            parts.extend(Part::all_of(root)?.into_iter().map(|part| (layer, part)));
+        }
+        let is_any_packed = parts.iter().any(|(_, part)| part.packed_size().is_some());
+        let spool = is_any_packed.then(Spool::new).transpose()?;
+        // Decoding one archive is serial, so the largest must start first.
+        let mut queue: Vec<_> = parts.iter().enumerate().collect();
+        queue.sort_by_cached_key(|(_, (_, part))| Reverse(part.packed_size()));
+        let listed = queue
+            .into_iter()
+            .par_bridge()
+            .map(|(order, (layer, part))| Ok((order, *layer, part.list(skip, spool.as_ref())?)));
+        let mut listed: Vec<_> = listed.collect::<Result<_>>()?;
+        listed.sort_by_key(|&(order, ..)| order);
+
+        let mut input = Self {
+            spool,
+            ..Self::default()
+        };
+        for (_, layer, listings) in listed {
+            for listing in listings {
+                input.add(
+                    listing.files,
+                    layer,
+                    listing.artifact.map(Arc::new).as_ref(),
+                    layout,
+                );
+                input.unlisted.extend(listing.unlisted);
+            }
+        }
+        Ok(input)
+    }
+
+    fn add(
+        &mut self,
+        mut found: Vec<Found>,
+        layer: usize,
+        artifact: Option<&Arc<Artifact>>,
+        layout: &Layout,
+    ) {
+        // With `lib -> lib64`, the folder moves into the link's own place.
+        found.retain(|Found { path, node, .. }| {
+            !matches!(node, Node::Link(to) if to != path && layout.moved(&format!("{to}/")) == format!("{path}/"))
+        });
+        self.entries.extend(found.into_iter().map(|found| Entry {
+            path: layout.moved(&found.path),
+            node: match found.node {
+                Node::Link(target) => Node::Link(layout.moved(&target)),
+                node => node,
+            },
+            origin: found.origin,
+            layer,
+            artifact: artifact.cloned(),
+        }));
+    }
+
+    pub fn declared(&self) -> Result<Declared> {
+        let generic = |path: &str| {
+            let mut newest_first = self.entries.iter().rev();
+            newest_first
+                .find(|e| e.path == path && e.target().is_none())?
+                .source()
+        };
+        let mut declared = Declared::default();
+        if let Some(source) = generic(DIST_INFO) {
+            declared.targets = artifacts::read_json(source, declared_targets)?;
+        }
+        if let Some(source) = generic(artifacts::BUILD_INFO) {
+            let build: artifacts::BuildInfo =
+                artifacts::read_json(source, |json| serde_json::from_slice(json))?;
+            declared.is_split_by_device = build.is_split_by_device();
+            declared.rocm_version = build.rocm_version;
+        }
+        let is_device_wheel = |artifact: &Artifact| {
+            artifact.wheel == Some(Role::Device)
+                || (artifact.wheel == Some(Role::Libraries) && artifact.target.is_none())
+        };
+        declared.is_split_by_device |= self
+            .entries
+            .iter()
+            .filter_map(|e| e.artifact.as_deref())
+            .any(is_device_wheel);
+        Ok(declared)
+    }
+}
+
+/// What TheRock says about its build; empty for other inputs.
+#[derive(Debug, Default)]
+pub struct Declared {
+    pub targets: Vec<String>,
+    pub is_split_by_device: bool,
+    pub rocm_version: Option<String>,
+}

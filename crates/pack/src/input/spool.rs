@@ -1,0 +1,116 @@
+//! The temporary folder that archives are decoded into, since a plan reads its sources at random.
+//!
+//! Files in it are numbered and links are never made, so no entry's name reaches the file system.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{env, fmt};
+
+use rocwheel_base::content::Source;
+use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::{interrupt, text};
+use tempfile::TempDir;
+
+/// ROCm's archives decode to ten or twenty times their size, and a bomb to a thousand or more.
+const MAX_RATIO: u64 = 500;
+/// This much may be decoded whatever the ratio.
+const ALLOWANCE: u64 = 1 << 30;
+const BLOCK: u64 = 256 << 10;
+
+#[derive(Debug)]
+pub struct Spool {
+    folder: TempDir,
+    files: AtomicU64,
+}
+
+/// One archive's part of the spool. A bomb gets no more for lying beside large archives.
+pub(super) struct Quota<'a> {
+    spool: &'a Spool,
+    bytes: AtomicU64,
+    max_bytes: u64,
+}
+
+impl Spool {
+    pub(super) fn new() -> Result<Self> {
+        interrupt::catch();
+        let folder = tempfile::Builder::new().prefix("rocwheel-").tempdir();
+        Ok(Self {
+            folder: folder.map_err(|error| cannot_write(&env::temp_dir(), error))?,
+            files: AtomicU64::new(0),
+        })
+    }
+
+    pub(super) fn quota(&self, packed_size: u64) -> Quota<'_> {
+        Quota {
+            spool: self,
+            bytes: AtomicU64::new(0),
+            max_bytes: ALLOWANCE + packed_size * MAX_RATIO,
+        }
+    }
+}
+
+impl Quota<'_> {
+    /// Stores the entry `name` of an archive, which says that it has `size` bytes.
+    pub(super) fn store(
+        &self,
+        archive: &Path,
+        name: &str,
+        size: u64,
+        data: impl Read,
+    ) -> Result<Source> {
+        let earlier = self
+            .bytes
+            .fetch_add(size.min(self.max_bytes), Ordering::Relaxed);
+        if earlier.saturating_add(size) > self.max_bytes {
+            let cause = format!(
+                "with {name}, it holds over {}, which is more than {MAX_RATIO} times its size",
+                text::size(self.max_bytes)
+            );
+            return Err(Error::new(
+                archive.display(),
+                cause,
+                "If that is right, unpack it and name the folder.",
+            ));
+        }
+        let Spool { folder, files } = self.spool;
+        let number = files.fetch_add(1, Ordering::Relaxed);
+        let path = folder.path().join(number.to_string());
+        let unwritable = |error| cannot_write(folder.path(), error);
+        let mut file = File::create(&path).map_err(unwritable)?;
+        // One byte more, so that the decoder meets its end and verifies its checksum.
+        let mut data = data.take(size + 1);
+        let mut block = vec![0; BLOCK.min(size + 1) as usize];
+        loop {
+            interrupt::check()?;
+            match data.read(&mut block) {
+                Ok(0) => break,
+                Ok(len) => file.write_all(&block[..len]).map_err(unwritable)?,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(damaged(archive, error)),
+            }
+        }
+        if data.limit() != 1 {
+            return Err(damaged(
+                archive,
+                format!("{name} does not have the size that it says"),
+            ));
+        }
+        drop(file);
+        Ok(Source::stat(&path).at(&path)?.known_as(archive.join(name)))
+    }
+}
+
+pub(super) fn damaged(archive: &Path, cause: impl fmt::Display) -> Error {
+    Error::new(
+        archive.display(),
+        format!("it cannot be decoded: {cause}"),
+        "Download it again.",
+    )
+}
+
+fn cannot_write(folder: &Path, error: std::io::Error) -> Error {
+    let remedy = "Set TMPDIR (TMP on Windows) to a folder with room for the unpacked archives.";
+    Error::new(folder.display(), error, remedy)
+}

@@ -1,0 +1,49 @@
+//! Which system an input is for. Its binaries say so, not the machine that rocwheel runs on.
+
+use std::collections::BTreeMap;
+
+use rocwheel_base::content::Content;
+use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::paths;
+use rocwheel_binary::Target;
+use rocwheel_model::layout::Layout;
+
+use super::Input;
+
+impl Input {
+    /// `layout` as it applies to this input's system. One that the user has `named` must suit it.
+    pub fn layout(&self, layout: &Layout, named: Option<&str>) -> Result<Layout> {
+        let os = self.target(layout)?.map_or(layout.os, |target| target.os);
+        if let Some(name) = named.filter(|_| os != layout.os) {
+            let cause = format!(
+                "this layout is for {}, but the input is for {os}",
+                layout.os
+            );
+            let parent = os.to_string().to_lowercase();
+            let remedy = format!("Leave --layout out, or give one with extends = \"{parent}\".");
+            return Err(Error::new(name, cause, remedy));
+        }
+        Ok(layout.on(os).into_owned())
+    }
+
+    /// What most of its libraries and programs are for; `None` if it has none.
+    pub fn target(&self, layout: &Layout) -> Result<Option<Target>> {
+        let mut counts = BTreeMap::<Target, usize>::new();
+        for entry in &self.entries {
+            let name = paths::file_name(&entry.path).to_lowercase();
+            let mut extensions = name.split('.').skip(1);
+            if extensions.any(|extension| ["so", "dll", "exe"].contains(&extension))
+                && !layout.opaque.matches(&entry.path)
+                && let Some(source) = entry.source()
+            {
+                let content = Content::from(source.clone());
+                let target = content.open().and_then(|data| Target::of(&data));
+                if let Some(target) = target.at(&entry.origin)? {
+                    *counts.entry(target).or_default() += 1;
+                }
+            }
+        }
+        let commonest = counts.into_iter().max_by_key(|&(_, count)| count);
+        Ok(commonest.map(|(target, _)| target))
+    }
+}

@@ -1,0 +1,234 @@
+//! Gathers one wheel's files. A wheel holds no links, so each library's farm of names becomes
+//! one file under its SONAME, and any other link becomes a copy. The names that are lost on the
+//! way are noted for the devel root.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_model::layout::Role;
+
+use super::share::{Overlay, Share};
+use super::{Catalog, Payload, PlannedFile, Release, launch};
+use crate::input::{Entry, Node};
+
+/// One name that a shared library has in the input.
+struct Name<'a> {
+    entry: &'a Entry,
+    /// The entry itself, or what it links to.
+    real: &'a Entry,
+    file: PlannedFile,
+}
+
+pub(super) fn payload(
+    catalog: &Catalog,
+    release: &Release,
+    share: &Share,
+    findings: &mut Vec<Finding>,
+) -> Result<Payload> {
+    let layout = catalog.layout;
+    let mut payload = Payload::new(share.role, share.family, release);
+    let (ours, entries) = (&share.own, &share.visible);
+    let overlay: Overlay = entries
+        .iter()
+        .map(|&entry| (entry.path.clone(), entry))
+        .collect();
+
+    let mut farms: BTreeMap<String, Vec<Name>> = BTreeMap::new();
+    for (path, &entry) in ours {
+        if let Some(target) = link_for_devel(entry, share, &overlay).filter(|_| release.has_devel) {
+            payload.links.insert(path.clone(), target);
+            continue;
+        }
+        let Some((real, source)) =
+            real_file(entry, &overlay, findings).and_then(|r| Some((r, r.source()?)))
+        else {
+            continue;
+        };
+        let mut file = catalog.inspect(source)?;
+        if layout.opaque.matches(path) {
+            file.linkage = None;
+        }
+        let soname = file.linkage.as_ref().filter(|linkage| !linkage.is_program);
+        let soname = soname
+            .and_then(|linkage| linkage.soname.clone())
+            .filter(|name| is_file_name(name));
+        if layout
+            .platform
+            .provides
+            .matches(soname.as_deref().unwrap_or(paths::file_name(path)))
+        {
+            let cause = "the platform provides this library, so it is never packed";
+            findings.push(Code::LeftOut.at(entry.origin.display(), cause, "Nothing to do."));
+            continue;
+        }
+        let opened_by_name = layout.aliases.matches(path)
+            || layout.python_extensions.matches(path)
+            || (layout.plugins.matches(path) && entry.source().is_some());
+        match soname.filter(|_| !opened_by_name) {
+            Some(soname) => {
+                let home = if ours.contains_key(&real.path) {
+                    &real.path
+                } else {
+                    path
+                };
+                let home = paths::join(paths::parent(home), &soname);
+                farms
+                    .entry(home)
+                    .or_default()
+                    .push(Name { entry, real, file });
+            }
+            None => {
+                if real.path != *path && ours.contains_key(&real.path) {
+                    if share.role == Role::Devel {
+                        payload.links.insert(path.clone(), real.path.clone());
+                        continue;
+                    }
+                    if launch::is_needed(path, &real.path, &file, layout.os) {
+                        payload
+                            .program_links
+                            .insert(payload.path(path), payload.path(&real.path));
+                    }
+                }
+                payload.files.insert(payload.path(path), file);
+            }
+        }
+    }
+    for (home, names) in farms {
+        collapse(&mut payload, &home, &names, findings);
+    }
+    drop_files_in_the_way(&mut payload, findings);
+
+    // A licence goes with everything that came from the same prefix or artifact name.
+    let group = |entry: &'_ Entry| (entry.layer, entry.artifact.as_ref().map(|a| a.name.clone()));
+    let groups: BTreeSet<_> = ours.values().map(|entry| group(entry)).collect();
+    for entry in entries.iter().filter(|e| layout.licenses.matches(&e.path)) {
+        if groups.contains(&group(entry))
+            && let Some(source) = real_file(entry, &overlay, findings).and_then(Entry::source)
+        {
+            payload
+                .licenses
+                .insert(entry.path.clone(), source.clone().into());
+        }
+    }
+    Ok(payload)
+}
+
+/// The target of a link that is no file of this wheel's: one to a folder, or one of devel's to a
+/// runtime wheel's file.
+fn link_for_devel(entry: &Entry, share: &Share, overlay: &Overlay) -> Option<String> {
+    let Node::Link(target) = &entry.node else {
+        return None;
+    };
+    resolve_links(target, overlay).filter(|path| match overlay.get(path) {
+        Some(real) => {
+            share.role == Role::Devel && real.source().is_some() && !share.own.contains_key(path)
+        }
+        None => paths::under(overlay, path).next().is_some(),
+    })
+}
+
+fn is_file_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..")
+        && !name.contains(|c: char| c.is_control() || "/\\".contains(c))
+}
+
+/// Ships the library that the newest input would load under this SONAME.
+fn collapse(payload: &mut Payload, home: &str, names: &[Name], findings: &mut Vec<Finding>) {
+    let chosen = names
+        .iter()
+        .max_by_key(|name| (name.entry.layer, name.entry.path == home));
+    let chosen = chosen.expect("a farm has a name");
+    let soname = paths::file_name(home);
+    for name in names {
+        let file_name = paths::file_name(&name.entry.path);
+        if name.entry.path != home {
+            payload
+                .links
+                .insert(name.entry.path.clone(), home.to_owned());
+        }
+        if file_name != soname {
+            payload
+                .renames
+                .insert(file_name.to_owned(), soname.to_owned());
+        }
+        if name.entry.source().is_some() && name.entry.origin != chosen.real.origin {
+            findings.push(Code::LeftOut.at(
+                name.entry.origin.display(),
+                format!(
+                    "{} has the same SONAME, {soname}, and ships in its place",
+                    chosen.real.origin.display()
+                ),
+                "If programs open it by this name, list it under `aliases` in a layout.",
+            ));
+        }
+    }
+    payload
+        .files
+        .insert(payload.path(home), chosen.file.clone());
+}
+
+/// Overlays can make one path both a file and a folder, which no installer can unpack.
+fn drop_files_in_the_way(payload: &mut Payload, findings: &mut Vec<Finding>) {
+    let is_also_folder = |path: &&String| paths::under(&payload.files, path).next().is_some();
+    for path in payload
+        .files
+        .keys()
+        .filter(is_also_folder)
+        .cloned()
+        .collect::<Vec<_>>()
+    {
+        payload.files.remove(&path);
+        let cause = "it is a file in one input and a folder in another";
+        findings.push(Code::UnpackableFile.at(path, cause, "Remove one of the two."));
+    }
+}
+
+/// The regular file that an entry is or links to. Anything else is reported.
+fn real_file<'a>(
+    entry: &'a Entry,
+    overlay: &Overlay<'a>,
+    findings: &mut Vec<Finding>,
+) -> Option<&'a Entry> {
+    let place = entry.origin.display();
+    let broken = |cause: String| {
+        let remedy =
+            "Put the file itself in the input; for a library, give its folder as --search-path.";
+        Code::BrokenLink.at(&place, format!("{cause}, so it is in no wheel"), remedy)
+    };
+    let real = match &entry.node {
+        Node::Link(target) => match resolve_links(target, overlay) {
+            None => Err(broken("this link is part of a loop".to_owned())),
+            Some(path) if overlay.contains_key(&path) => Ok(overlay[&path]),
+            Some(path) if paths::under(overlay, &path).next().is_some() => {
+                let cause = "it links to a folder, and a wheel holds no links";
+                Err(Code::LeftOut.at(
+                    &place,
+                    cause,
+                    "Nothing to do, unless programs use this path.",
+                ))
+            }
+            Some(path) => Err(broken(format!("it links to {path}, which the input lacks"))),
+        },
+        _ => Ok(entry),
+    };
+    let file = real.and_then(|real| match &real.node {
+        Node::OutsideLink(target) => Err(broken(format!(
+            "it links to {}, outside the input",
+            target.display()
+        ))),
+        Node::Unpackable(cause) => {
+            Err(Code::UnpackableFile.at(&place, cause, "Rename or remove it."))
+        }
+        _ => Ok(real),
+    });
+    file.map_err(|finding| findings.push(finding)).ok()
+}
+
+fn resolve_links(path: &str, overlay: &Overlay) -> Option<String> {
+    paths::through_links(path, |path| match &overlay.get(path)?.node {
+        Node::Link(target) => Some(target),
+        _ => None,
+    })
+}

@@ -1,0 +1,50 @@
+//! Puts the launcher in the place of each link to a program. crates/launcher says why.
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_binary::Target;
+use rocwheel_binary::launcher::with_target;
+use rocwheel_model::layout::Os;
+
+use super::{Payload, PlannedFile};
+use crate::runtime::Runtime;
+
+/// Until now each of those links is a copy of its program.
+pub(super) fn replace_links(
+    payload: &mut Payload,
+    runtime: &Runtime,
+    target: Option<Target>,
+    findings: &mut Vec<Finding>,
+) {
+    let launcher = (target.or(runtime.own_target())).and_then(|target| runtime.launcher(target));
+    for (link, program) in std::mem::take(&mut payload.program_links) {
+        let Some(launcher) = launcher else {
+            findings.push(Code::BrokenLink.at(
+                link,
+                "there is no launcher for the input's platform, so a copy stands in for this link",
+                "Give --runtime a rocwheel wheel for it, if the program looks for files beside it.",
+            ));
+            continue;
+        };
+        let way = paths::relative(paths::parent(&link), &program);
+        let file = PlannedFile {
+            content: with_target(launcher, &way),
+            executable: true,
+            linkage: None,
+        };
+        payload.files.insert(link, file);
+    }
+}
+
+/// Whether a link to this file must stay a way to run it where it lies.
+pub(super) fn is_needed(link: &str, target: &str, file: &PlannedFile, os: Os) -> bool {
+    let name = paths::file_name(target).to_lowercase();
+    let is_in_bin = paths::file_name(paths::parent(link)) == "bin";
+    match &file.linkage {
+        Some(linkage) if linkage.soname.is_some() => false,
+        Some(linkage) => linkage.is_program || (is_in_bin && !name.contains(".so")),
+        None if os == Os::Windows => name.ends_with(".exe"),
+        // A script cannot be told the name that it was called by, so a copy beside it does better.
+        None => file.executable && is_in_bin && paths::parent(link) != paths::parent(target),
+    }
+}

@@ -1,0 +1,173 @@
+//! `rocm`, the selector: the `rocm_sdk` package, and extras that pin the other distributions.
+//!
+//! Wheel metadata cannot depend on the GPU. So a release of several families gets an sdist, whose
+//! backend narrows the extras that name no family on the user's machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use pep440_rs::Version;
+use rocwheel_base::read::ReadAt;
+use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::names;
+use rocwheel_wheel::{Member, Metadata, Sdist, Sources, Timestamp, Wheel, sources};
+use serde_json::json;
+
+use crate::plan::{Release, Split};
+
+const PACKAGE: Sources = sources!["../../../python/rocm_sdk":
+    "__init__.py", "__main__.py", "_devel.py", "_dist_info.py", "_expand.py", "_extension.py", "_families.py",
+    "_loader.py", "py.typed", "report.py",
+];
+const BACKEND: Sources = sources!["../../../python/selector": "backend.py", "pyproject.toml"];
+
+pub enum Selector {
+    Wheel(Wheel),
+    Sdist { file_name: String, bytes: Vec<u8> },
+}
+
+pub fn selector(
+    release: &Release,
+    version: &Version,
+    layout: &Layout,
+    time: Timestamp,
+) -> Selector {
+    let summary = "ROCm for Python: selects the wheels for your GPU, loads them and tests them";
+    let mut metadata = Metadata::new(names::SELECTOR, version, summary);
+    metadata.requires = vec![release.distribution(Role::Core, None)];
+    metadata.scripts = vec![("rocm-sdk".into(), "rocm_sdk.__main__:main".into())];
+    metadata.extras = extras(release);
+    let mut members = Member::sources("rocm_sdk", PACKAGE);
+    members.push(Member::text(
+        "rocm_sdk/_release.py",
+        release_module(release, version, layout),
+    ));
+    let wheel = metadata.wheel("any", members);
+    if release.offers.len() < 2 && !release.shape.as_therock {
+        return Selector::Wheel(wheel);
+    }
+    Selector::Sdist {
+        file_name: format!("{}.tar.gz", metadata.stem()),
+        bytes: sdist(&metadata, wheel, time).expect("it is all in memory"),
+    }
+}
+
+/// Each is named for the role of the wheels that it pins.
+fn extras(release: &Release) -> BTreeMap<String, Vec<(String, Option<&'static str>)>> {
+    let has_libraries = !release.offers.is_empty();
+    let offered = [
+        (Role::Libraries, has_libraries),
+        (
+            Role::Device,
+            has_libraries && release.split == Split::Device,
+        ),
+        (Role::Devel, release.has_devel),
+        (
+            Role::Profiler,
+            release.has_profiler || release.spans_platforms(),
+        ),
+    ];
+    let mut extras = BTreeMap::<_, Vec<_>>::new();
+    for (role, _) in offered.into_iter().filter(|(_, is_offered)| *is_offered) {
+        let extra = logical_name(role);
+        if !release.is_per_family(role) {
+            let platform = (role == Role::Profiler && release.spans_platforms()).then_some("linux");
+            extras.insert(extra, vec![(release.distribution(role, None), platform)]);
+            continue;
+        }
+        for offer in &release.offers {
+            let pin = (
+                release.distribution(role, Some(&offer.family.name)),
+                offer.platform,
+            );
+            let own = format!("{extra}-{}", names::normalized(&offer.family.name));
+            for extra in [own, format!("{extra}-all"), extra.clone()] {
+                extras.entry(extra).or_default().push(pin.clone());
+            }
+        }
+    }
+    extras
+}
+
+fn logical_name(role: Role) -> String {
+    format!("{role:?}").to_lowercase()
+}
+
+/// Strings are written as JSON, which Python reads as the same text.
+fn release_module(release: &Release, version: &Version, layout: &Layout) -> String {
+    let tuple = |items: &[String]| format!("tuple({})", json!(items));
+    let dict = |entries: Vec<String>| format!("{{\n{}}}", entries.concat());
+    let offered = || release.offers.iter().map(|offer| &offer.family);
+    let platforms = release
+        .offers
+        .iter()
+        .filter_map(|offer| Some((&offer.family.name, offer.platform?)));
+    let mut packages = BTreeMap::from([("meta".to_owned(), names::SELECTOR.to_owned())]);
+    for role in [
+        Role::Core,
+        Role::Libraries,
+        Role::Device,
+        Role::Devel,
+        Role::Profiler,
+    ] {
+        packages.insert(
+            logical_name(role),
+            release.distribution(role, Some("{target_family}")),
+        );
+    }
+    let mut targets: BTreeSet<_> = offered()
+        .flat_map(|family| family.targets.clone())
+        .collect();
+    if targets.is_empty() {
+        targets.extend(release.targets.iter().cloned());
+    }
+    let families = offered()
+        .map(|family| format!("    {}: {},\n", json!(family.name), tuple(&family.targets)));
+    let libraries = layout.libraries.iter().map(|(name, library)| {
+        let pattern = library.linux.to_string();
+        format!(
+            "    {}: {{\"wheel\": {}, \"optional\": {}, \"linux\": {}, \"windows\": {}}},\n",
+            json!(name),
+            json!(library.wheel),
+            if library.optional { "True" } else { "False" },
+            json!(pattern.split(".so").next()),
+            json!(library.windows.to_python_glob()),
+        )
+    });
+    format!(
+        "\"\"\"What this release holds. Written by rocwheel.\"\"\"\n\n\
+         VERSION = {}\nFAMILIES = {}\nPLATFORMS = {}\nSUFFIX = {}\nPACKAGES = {}\nTARGETS = {}\nLIBRARIES = {}\n",
+        json!(version.to_string()),
+        dict(families.collect()),
+        json!(BTreeMap::from_iter(platforms)),
+        json!(release.shape.suffix),
+        json!(packages),
+        tuple(&Vec::from_iter(targets)),
+        dict(libraries.collect()),
+    )
+}
+
+/// Holds the wheel for every family, unpacked, beside the backend that zips it.
+fn sdist(metadata: &Metadata, wheel: Wheel, time: Timestamp) -> io::Result<Vec<u8>> {
+    let mut files = BTreeMap::new();
+    files.insert(
+        "PKG-INFO".to_owned(),
+        (metadata.text() + "Dynamic: Requires-Dist\n").into_bytes(),
+    );
+    for Member { path, content, .. } in Member::sources("", BACKEND) {
+        files.insert(path, content.open()?.peek(0, u64::MAX)?);
+    }
+    for Member { path, content, .. } in wheel.members {
+        // Tools that find a .dist-info in an sdist take it for an installed one.
+        let path = path.replace(&wheel.dist_info, "dist-info");
+        files.insert(format!("wheel/{path}"), content.open()?.peek(0, u64::MAX)?);
+    }
+    let bill = wheel
+        .sbom
+        .to_json(|_| unreachable!("the selector has no binaries"));
+    files.insert(
+        format!("wheel/dist-info/{}", rocwheel_wheel::sbom::PATH),
+        bill,
+    );
+    Sdist { files, time }.to_bytes(&metadata.stem())
+}

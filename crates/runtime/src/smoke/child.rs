@@ -1,0 +1,234 @@
+//! Runs jobs in worker processes, because ROCm's libraries abort, segfault, exit and hang.
+
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use rocwheel_base::error::{At, Result};
+use serde::de::DeserializeOwned;
+
+use super::os::Group;
+use super::protocol::{Fault, Job, MARKER, Message};
+
+const START_WORKER: &str = include_str!("scripts/start_worker.py");
+const POLL: Duration = Duration::from_millis(20);
+/// A process that is stuck in the GPU driver cannot be killed, and is not waited for.
+const TIME_TO_DIE: Duration = Duration::from_secs(3);
+const MAX_LINE_BYTES: u64 = 1 << 20;
+const KEPT_LINES: usize = 20;
+const KEPT_CHARS: usize = 500;
+
+/// How to start workers.
+#[derive(Debug, Clone)]
+pub struct Spawner {
+    pub python: PathBuf,
+    /// The file of this extension module.
+    pub module: PathBuf,
+    /// For each job.
+    pub time_limit: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub fault: Fault,
+    /// The C function in which it happened.
+    pub function: Option<String>,
+    /// The first and last lines that the job printed.
+    pub output: Vec<String>,
+}
+
+impl Failure {
+    /// The line of output that most likely says what went wrong.
+    pub fn last_words(&self) -> Option<&str> {
+        let mut lines = self.output.iter();
+        let complaint = lines.find(|line| line.to_lowercase().contains("error:"));
+        complaint.or(self.output.last()).map(String::as_str)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {}",
+            self.function.as_deref().unwrap_or("it"),
+            self.fault
+        )?;
+        self.last_words()
+            .map_or(Ok(()), |words| write!(f, ", saying: {words}"))
+    }
+}
+
+/// Does one job after another. A failure ends its process, and the next job gets a fresh one.
+pub struct Worker<'a> {
+    spawner: &'a Spawner,
+    /// The value of `HIP_VISIBLE_DEVICES`.
+    mask: Option<String>,
+    process: Option<Process>,
+}
+
+impl Spawner {
+    pub fn worker(&self, mask: Option<String>) -> Worker<'_> {
+        Worker {
+            spawner: self,
+            mask,
+            process: None,
+        }
+    }
+
+    /// Does one job in a process of its own.
+    pub fn run<T: DeserializeOwned>(&self, job: &Job) -> Result<Result<T, Failure>> {
+        self.worker(None).run(job)
+    }
+
+    fn start(&self, mask: Option<&str>) -> io::Result<Process> {
+        let (reader, writer) = io::pipe()?;
+        let mut command = Command::new(&self.python);
+        if let Some(mask) = mask {
+            command
+                .env("HIP_VISIBLE_DEVICES", mask)
+                .env_remove("CUDA_VISIBLE_DEVICES");
+        }
+        // A simulation is about the wheels, wherever this machine's variables point.
+        if mask == Some(super::simulate::NO_REAL_GPU) {
+            for name in super::knowledge::KNOWLEDGE.kernel_variables.keys() {
+                command.env_remove(name);
+            }
+        }
+        command
+            .args(["-S", "-c", START_WORKER])
+            .arg(&self.module)
+            .stdin(Stdio::piped())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        let (child, group) = Group::spawn(&mut command)?;
+        let (sender, lines) = mpsc::sync_channel(256);
+        thread::spawn(move || forward_lines(reader, &sender));
+        Ok(Process {
+            child,
+            group,
+            lines,
+        })
+    }
+}
+
+impl Worker<'_> {
+    /// The outer error ends the whole test: a Python that does not start, say.
+    pub fn run<T: DeserializeOwned>(&mut self, job: &Job) -> Result<Result<T, Failure>> {
+        let python = &self.spawner.python;
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => self.spawner.start(self.mask.as_deref()).at(python)?,
+        };
+        let line = serde_json::to_string(job)
+            .map_err(io::Error::from)
+            .at(python)?
+            + "\n";
+        if let Some(stdin) = &mut process.child.stdin {
+            // A worker that has died is noticed below, with its last words.
+            let _ = stdin.write_all(line.as_bytes());
+        }
+        let answer = match process.answer(self.spawner.time_limit) {
+            Ok(answer) => serde_json::from_value(answer)
+                .map_err(io::Error::from)
+                .at(python)?,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        self.process = Some(process);
+        Ok(Ok(answer))
+    }
+}
+
+struct Process {
+    child: Child,
+    group: Group,
+    lines: Receiver<String>,
+}
+
+impl Process {
+    fn answer(&mut self, time_limit: Duration) -> Result<serde_json::Value, Failure> {
+        let started = Instant::now();
+        let (mut function, mut output) = (None, Vec::new());
+        let mut ended: Option<(Instant, Fault)> = None;
+        let fault = loop {
+            match ended {
+                // A process that the worker left behind may hold the pipe open.
+                Some((when, fault)) if when.elapsed() > TIME_TO_DIE => break fault,
+                None if started.elapsed() > time_limit => {
+                    break Fault::Hung {
+                        seconds: time_limit.as_secs(),
+                    };
+                }
+                None if let Ok(Some(status)) = self.child.try_wait() => {
+                    ended = Some((Instant::now(), status.into()));
+                }
+                _ => {}
+            }
+            match self.lines.recv_timeout(POLL) {
+                Ok(line) => match parse(&line) {
+                    Some(Message::Calling(name)) => function = Some(name),
+                    Some(Message::Done(Ok(answer))) => return Ok(answer),
+                    Some(Message::Done(Err(fault))) => break fault,
+                    None => keep(&mut output, &line),
+                },
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => match ended {
+                    Some((_, fault)) => break fault,
+                    None => thread::sleep(POLL),
+                },
+            }
+        };
+        let function = function.filter(|_| !matches!(fault, Fault::Wrong(_)));
+        Err(Failure {
+            fault,
+            function,
+            output,
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.group.kill();
+        let killed = Instant::now();
+        while matches!(self.child.try_wait(), Ok(None)) && killed.elapsed() < TIME_TO_DIE {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+fn forward_lines(pipe: PipeReader, sender: &SyncSender<String>) {
+    let mut pipe = BufReader::new(pipe);
+    loop {
+        let mut line = Vec::new();
+        let read = (&mut pipe)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line);
+        let line = String::from_utf8_lossy(&line).into_owned();
+        if !matches!(read, Ok(1..)) || sender.send(line).is_err() {
+            return;
+        }
+    }
+}
+
+fn parse(line: &str) -> Option<Message> {
+    serde_json::from_str(line.strip_prefix(MARKER)?).ok()
+}
+
+/// Keeps the start and the end of the output, less anything that a terminal would act on.
+fn keep(output: &mut Vec<String>, line: &str) {
+    let printable = line
+        .trim()
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c });
+    let line: String = printable.take(KEPT_CHARS).collect();
+    if !line.is_empty() && !line.starts_with(MARKER) {
+        if output.len() == KEPT_LINES {
+            output.remove(KEPT_LINES / 2);
+        }
+        output.push(line);
+    }
+}

@@ -1,0 +1,48 @@
+//! The facts in `layouts/diagnosis.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use rocwheel_model::layout::Patterns;
+use serde::Deserialize;
+
+pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../../layouts/diagnosis.toml"))
+        .expect("diagnosis.toml is valid")
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Knowledge {
+    pub amd_release: String,
+    pub too_old: Vec<OldCards>,
+    pub other_vendors: Vec<Vendor>,
+    pub reported_variables: Patterns,
+    pub tools_needing_a_gpu: Patterns,
+    pub kernel_variables: BTreeMap<String, KernelVariable>,
+    pub windows_errors: BTreeMap<String, String>,
+    pub windows_exceptions: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OldCards {
+    pub first: u32,
+    pub last: u32,
+    pub product: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vendor {
+    pub vendor: u32,
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct KernelVariable {
+    pub library: String,
+    #[serde(default)]
+    pub gpu_subfolder: bool,
+}

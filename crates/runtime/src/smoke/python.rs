@@ -1,0 +1,43 @@
+//! The Python whose environment is tested, as it describes itself.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rocwheel_base::error::{At, Error, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Python {
+    pub executable: PathBuf,
+    pub version: String,
+    /// The version that it runs on, which need not be the system's.
+    pub glibc: Option<String>,
+    /// The folder of its console scripts.
+    #[serde(skip_serializing)]
+    pub scripts: PathBuf,
+    /// `sys.path`, less the current folder.
+    #[serde(skip_serializing)]
+    pub path: Vec<PathBuf>,
+}
+
+impl Python {
+    pub fn describe(executable: &Path) -> Result<Self> {
+        let mut command = Command::new(executable);
+        command
+            .args(["-c", include_str!("scripts/describe_python.py")])
+            .stdin(Stdio::null());
+        let printed = command.output().at(executable)?.stdout;
+        let printed = String::from_utf8_lossy(&printed);
+        let description = printed
+            .lines()
+            .find_map(|line| serde_json::from_str(line).ok());
+        description.ok_or_else(|| {
+            let remedy = "Give --python the `python` of the environment to test.";
+            Error::new(
+                executable.display(),
+                "it is not a working Python 3.10 or later",
+                remedy,
+            )
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Compute: each library solves its problems on each covered GPU, alone behind a mask, because
+//! one GPU without kernels can break them all.
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
+use rocwheel_base::text;
+
+use super::gpus::Usable;
+use super::{explain, variables};
+use crate::smoke::cases::{Case, Suite};
+use crate::smoke::child::Failure;
+use crate::smoke::protocol::{Fault, Job, Verified};
+use crate::smoke::report::{Check, Outcome, Stage, StageName};
+use crate::smoke::{Context, Depth, simulate};
+
+pub fn run(context: &Context, usable: &[Usable], unloadable: &[String]) -> Result<Stage> {
+    if let Some(reason) = obstacle(context, usable) {
+        return Ok(Stage::skipped(StageName::Compute, reason));
+    }
+    let (mut checks, mut findings) = (Vec::new(), Vec::new());
+    for usable in usable {
+        for suite in Suite::ALL {
+            let done = run_suite(context, usable, suite, unloadable, &mut findings)?;
+            let library = Some(suite.title());
+            checks.extend(done.into_iter().map(|check| Check {
+                library,
+                ..check.on(usable.device)
+            }));
+        }
+    }
+    let count = |outcome| {
+        checks
+            .iter()
+            .filter(|check| check.outcome == outcome)
+            .count()
+    };
+    let (passed, failed) = (count(Outcome::Passed), count(Outcome::Failed));
+    let devices: Vec<_> = usable.iter().map(|usable| usable.device).collect();
+    let summary = format!(
+        "{passed} of {} checks passed on {}",
+        passed + failed,
+        text::sample(&devices, 2)
+    );
+    Ok(match passed + failed {
+        0 => Stage {
+            checks,
+            ..Stage::skipped(StageName::Compute, "no library can run")
+        },
+        _ => Stage::done(StageName::Compute, summary, checks, findings),
+    })
+}
+
+/// Why no kernel is to be launched.
+pub fn obstacle(context: &Context, usable: &[Usable]) -> Option<&'static str> {
+    match context.options.depth {
+        Depth::NoGpu => Some("--no-gpu"),
+        Depth::List => Some("--list"),
+        Depth::Compute if !context.needs_gpu() => Some("no math libraries are installed"),
+        Depth::Compute
+            if variables::overrides(context)
+                .iter()
+                .any(Finding::is_blocking) =>
+        {
+            Some("it is not safe to launch kernels under this override")
+        }
+        Depth::Compute => usable
+            .is_empty()
+            .then_some("there is no GPU that the wheels cover"),
+    }
+}
+
+fn run_suite(
+    context: &Context,
+    usable: &Usable,
+    suite: Suite,
+    unloadable: &[String],
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Check>> {
+    let (sdk, device, name) = (&context.sdk, usable.device, suite.short_name());
+    let skip = |reason: &str| Ok(vec![Check::new("all", Outcome::Skipped, reason)]);
+    let Some((_, library)) = sdk.library(&name, Some(usable.kernels)) else {
+        return skip("it is not installed");
+    };
+    if unloadable.contains(&library.path) {
+        return skip("it does not load");
+    }
+    if sdk.is_unsupported(&name, &device.target) {
+        return skip(&format!("it does not support {}", device.target));
+    }
+
+    let is_simulated = sdk.simulation.is_some();
+    let mask = match is_simulated {
+        true => simulate::NO_REAL_GPU.to_owned(),
+        false => context.machine.mask_for(device.index),
+    };
+    let mut worker = context.spawner.worker(Some(mask));
+    let mut checks = Vec::new();
+    let mut hopeless = None;
+    for case in suite.cases(&device.target_id, device.kind, context.options.full) {
+        let cannot_simulate = (is_simulated && matches!(case, Case::Convolution))
+            .then_some("it compiles and times its kernels on a real GPU");
+        if let Some(reason) = hopeless.or(cannot_simulate) {
+            checks.push(Check::new(&case, Outcome::Skipped, reason));
+            continue;
+        }
+        match worker.run(&Job::Compute(sdk.with_hip(Some(library)), case.clone()))? {
+            Ok(
+                verified @ Verified {
+                    compared, gflops, ..
+                },
+            ) => {
+                let detail = match compared {
+                    0 if suite == Suite::Miopen => "it chose its solvers".to_owned(),
+                    0 => "it gave a code object".to_owned(),
+                    _ => format!("{compared} results match the CPU's"),
+                };
+                let check = Check {
+                    gflops,
+                    ..Check::new(&case, Outcome::Passed, detail)
+                };
+                checks.push(match is_simulated {
+                    true => simulate::label(check, verified),
+                    false => check,
+                });
+            }
+            Err(Failure {
+                fault: fault @ Fault::Unmodelled(_),
+                ..
+            }) => {
+                let cause = format!("{} {case} on {device}: {fault}", suite.title());
+                findings.push(simulate::unchecked(&library.path, cause));
+                checks.push(Check::new(&case, Outcome::Skipped, fault));
+            }
+            Err(failure) => {
+                hopeless = match failure.fault {
+                    Fault::Hung { .. } => Some("an earlier check hung"),
+                    _ => explain::is_runtime_fault(&failure).then_some("the HIP runtime failed"),
+                };
+                findings.push(explain::compute_failure(
+                    context,
+                    usable,
+                    (suite, library),
+                    &case,
+                    &failure,
+                ));
+                checks.push(Check::failed(&case, &failure));
+            }
+        }
+    }
+    Ok(checks)
+}

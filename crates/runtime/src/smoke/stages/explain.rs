@@ -1,0 +1,133 @@
+//! Turns the failure of a worker into a finding that puts the blame where it belongs.
+
+use std::fmt::Display;
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_check::PackageReport;
+use rocwheel_model::manifest::PublicLibrary;
+
+use super::gpus::Usable;
+use super::{variables, windows};
+use crate::smoke::Context;
+use crate::smoke::cases::{Case, Suite};
+use crate::smoke::child::Failure;
+use crate::smoke::os::{CXX_HEADERS, DRIVER_LOG, DRIVER_REMEDY};
+use crate::smoke::protocol::Fault;
+
+pub const REPORT: &str = "send the output of --json to whoever built the wheels";
+
+fn code_of(fault: &Fault) -> Code {
+    match fault {
+        Fault::CannotLoad(_) | Fault::CannotStart(_) => Code::CannotLoad,
+        Fault::NoSuchFunction | Fault::Status(_) | Fault::NoAlgorithm => Code::CallFailed,
+        Fault::Wrong(_) => Code::WrongResult,
+        Fault::Unmodelled(_) => Code::UncheckedSimulation,
+        Fault::Exit(_) | Fault::Signal(_) | Fault::Exception(_) => Code::Crash,
+        Fault::Hung { .. } => Code::Hang,
+    }
+}
+
+pub fn load_failure(
+    context: &Context,
+    package: &PackageReport,
+    path: &str,
+    failure: &Failure,
+) -> Finding {
+    let sdk = &context.sdk;
+    let repair = format!(
+        "Run {}. If it fails again, {REPORT}.",
+        sdk.reinstall(package)
+    );
+    let Fault::CannotLoad(message) = &failure.fault else {
+        return code_of(&failure.fault).at(path, failure, repair);
+    };
+    if cfg!(windows) {
+        return windows::load_failure(sdk, path, message, repair);
+    }
+    // glibc names the file that is at fault, which is seldom the one that was asked for.
+    let (culprit, complaint) = message.split_once(": ").unwrap_or(("", message));
+    if complaint.starts_with("version `")
+        && sdk
+            .layout
+            .platform
+            .provides
+            .matches(paths::file_name(culprit))
+    {
+        let version = complaint.split(['`', '\'']).nth(1).unwrap_or(complaint);
+        let remedy = match version.starts_with("GLIBC_") {
+            true => "Use a newer Linux or container, or wheels that were built on an older one.",
+            false => {
+                "Update that library; in a conda environment, run `conda install -c conda-forge libstdcxx-ng`."
+            }
+        };
+        return Code::OldPlatform.at(
+            path,
+            format!("it needs {version}, and {culprit} is older"),
+            remedy,
+        );
+    }
+    if !complaint.starts_with("cannot open shared object file") || culprit.contains('/') {
+        return Code::CannotLoad.at(path, message, repair);
+    }
+    let cause = format!("it needs {culprit}, which cannot be found");
+    if sdk
+        .packages()
+        .any(|package| package.manifest.host_libraries.contains(culprit))
+    {
+        return Code::CannotLoad.at(
+            path,
+            cause,
+            format!("Install {culprit} with the system's package manager."),
+        );
+    }
+    Code::CannotLoad.at(path, cause, repair)
+}
+
+/// Whether it happened in a HIP call that runs none of the wheels' kernels.
+pub fn is_runtime_fault(failure: &Failure) -> bool {
+    let function = failure.function.as_deref().unwrap_or_default();
+    ["hipMalloc", "hipMemcpy", "hipFree"].contains(&function)
+}
+
+pub fn runtime_fault(context: &Context, doing: impl Display, failure: &Failure) -> Finding {
+    Code::RuntimeFault.at(
+        context.machine.system(),
+        format!("{doing}: {failure}"),
+        format!("This comes before any kernel runs, so suspect the driver: {DRIVER_REMEDY}."),
+    )
+}
+
+pub fn compute_failure(
+    context: &Context,
+    Usable { device, kernels }: &Usable,
+    (suite, library): (Suite, &PublicLibrary),
+    case: &Case,
+    failure: &Failure,
+) -> Finding {
+    let doing = format!("{} {case} on {device}", suite.title());
+    if is_runtime_fault(failure) {
+        return runtime_fault(context, doing, failure);
+    }
+    let cause = format!("{doing}: {failure}");
+    let reinstall = format!("Run {}.", context.sdk.reinstall(kernels));
+    let repair = variables::redirect_of(&context.machine, &suite.short_name()).unwrap_or(reinstall);
+    let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
+    let code = code_of(&failure.fault);
+    match (case, &failure.fault) {
+        (Case::Compile { headers: true, .. }, Fault::Status(_)) => {
+            let remedy = format!("GEMMs do not need them, but some of MIOpen's kernels do: install {CXX_HEADERS}, which brings them.");
+            Code::CompileFailed.at(&library.path, cause, remedy).as_warning()
+        }
+        (Case::Compile { .. }, Fault::Status(_)) => Code::CompileFailed.at(&library.path, cause, format!("Please {REPORT}.")),
+        _ if says("Cannot read") || says("Could not load") => {
+            Code::UnreadableKernels.at(library.kernels.as_ref().unwrap_or(&library.path), cause, repair)
+        }
+        (_, Fault::Wrong(_)) => code.at(&library.path, cause, format!("Do not trust this GPU's results with these wheels; try another ROCm release, and {REPORT}.")),
+        (_, Fault::Hung { .. }) => code.at(&library.path, cause, format!("Look for a GPU reset in {DRIVER_LOG}. On a slow machine, raise --time-limit.")),
+        (Case::Rocblas(_) | Case::Hipblaslt(_), _) => {
+            code.at(&library.path, cause, format!("A missing or damaged kernel file does this. {repair} If it fails again, {REPORT}."))
+        }
+        _ => code.at(&library.path, cause, format!("Please {REPORT}.")),
+    }
+}

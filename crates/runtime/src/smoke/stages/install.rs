@@ -1,0 +1,83 @@
+//! Install: the static checks pass on the installed files, and PyTorch belongs with them.
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_base::text;
+use rocwheel_model::layout::Role;
+use rocwheel_model::names;
+
+use super::explain::REPORT;
+use super::pytorch::Torch;
+use crate::smoke::Context;
+use crate::smoke::remedies::SAME_INDEX;
+use crate::smoke::report::{Stage, StageName};
+use crate::smoke::sdk::Sdk;
+
+pub fn run(context: &Context) -> Result<Stage> {
+    let sdk = &context.sdk;
+    let mut findings: Vec<_> = sdk
+        .checked
+        .findings
+        .iter()
+        .map(|finding| for_the_user(finding, sdk))
+        .collect();
+    if let Some(torch) = Torch::installed(sdk)? {
+        findings.extend(torch.mismatch(sdk));
+    }
+    let of = |severity| {
+        findings
+            .iter()
+            .filter(|f| f.severity == severity && !f.waived)
+            .count()
+    };
+    let state = match (
+        findings.iter().any(Finding::is_blocking),
+        of(Severity::Warning),
+    ) {
+        (true, _) => format!("has {}", text::count(of(Severity::Error), "error")),
+        (false, 0) => "is sound".to_owned(),
+        (false, warnings) => format!(
+            "is sound, with {} in --json",
+            text::count(warnings, "warning")
+        ),
+    };
+    let summary = format!("ROCm {} {state}", sdk.version);
+    Ok(Stage::done(
+        StageName::Install,
+        summary,
+        Vec::new(),
+        findings,
+    ))
+}
+
+/// The static checks address whoever builds wheels. Whoever installs them can only reinstall.
+fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
+    let has_core = sdk
+        .packages()
+        .any(|package| package.manifest.role == Role::Core);
+    let package = finding.file.split('/').next();
+    let damage = sdk
+        .checked
+        .findings
+        .iter()
+        .filter(|each| matches!(each.code, Code::MissingFile | Code::BadRecord));
+    let remedy = match damage.min_by_key(|each| each.file.split('/').next() != package) {
+        _ if !finding.is_blocking() || finding.code == Code::VersionSkew => return finding.clone(),
+        _ if finding.code == Code::MissingKernelFile && names::is_devel_root(&finding.file) => {
+            return finding.clone();
+        }
+        _ if !has_core => format!(
+            "The core wheel is not installed. Run `pip install \"rocm=={}\"`, {SAME_INDEX}.",
+            sdk.version
+        ),
+        Some(damage) => format!("{}, {SAME_INDEX}.", damage.remedy),
+        None => format!(
+            "Install another release, and {REPORT}. For them: {}",
+            finding.remedy
+        ),
+    };
+    Finding {
+        remedy,
+        ..finding.clone()
+    }
+}

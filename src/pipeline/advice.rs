@@ -1,0 +1,92 @@
+//! What is worth saying about a finished build, though none of it makes the wheels unsound.
+
+use std::fs;
+use std::path::Path;
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::text;
+use rocwheel_check::{PackageReport, Report};
+use rocwheel_model::layout::{Layout, Os, Role};
+use rocwheel_wheel::FileName;
+
+use super::{Outcome, Output};
+
+/// PyPI's limit for a file, after it has been raised as far as it goes.
+const PYPI_MAX_SIZE: u64 = 1 << 30;
+const PYPI_DEFAULT_SIZE: u64 = 100 << 20;
+
+pub(super) fn on(outcome: &Outcome, out: &Path, layout: &Layout) -> Vec<Finding> {
+    let mut findings = stale_output(out, &outcome.wheels);
+    findings.extend(outcome.wheels.iter().filter_map(too_large_for_pypi));
+    findings.extend(missing_preloads(&outcome.report, layout));
+    findings
+}
+
+/// Other builds of the same distributions, which an installer may prefer to these.
+fn stale_output(out: &Path, outputs: &[Output]) -> Vec<Finding> {
+    fn slot(file: &str) -> Option<(&str, bool)> {
+        let named = FileName::parse(file)?;
+        Some((named.distribution, named.os() == Some(Os::Windows)))
+    }
+    let listing = fs::read_dir(out).into_iter().flatten().flatten();
+    let paths = listing.map(|entry| entry.path());
+    let stale = paths
+        .filter(|path| rocwheel_wheel::is_distribution(path))
+        .filter_map(|path| {
+            let name = path.file_name()?.to_str()?;
+            let taken = slot(name)?;
+            let rival = outputs
+                .iter()
+                .find(|output| slot(&output.file) == Some(taken));
+            let rival = &rival.filter(|output| output.file != name)?.file;
+            let cause = format!("it is from an earlier build, and pip may prefer it to {rival}");
+            Some(Code::StaleOutput.at(path.display(), cause, "Remove it, or use another --out."))
+        });
+    stale.collect()
+}
+
+fn too_large_for_pypi(output: &Output) -> Option<Finding> {
+    let size = output.size?;
+    let cause = if size > PYPI_MAX_SIZE {
+        "PyPI takes no file over 1 GiB"
+    } else if output.installed_size > 64 << 20 && output.installed_size > size * 50 {
+        "PyPI takes no large file that is compressed more than 50 times"
+    } else if size > PYPI_DEFAULT_SIZE {
+        "PyPI takes a file over 100 MiB only once the project's limit has been raised"
+    } else {
+        return None;
+    };
+    Some(Code::TooLargeForPypi.at(&output.file, cause, "Any other index will take it."))
+}
+
+fn missing_preloads(report: &Report, layout: &Layout) -> Vec<Finding> {
+    let with_role = |role| {
+        report
+            .packages
+            .iter()
+            .filter(move |p| p.manifest.role == role)
+    };
+    let findings = with_role(Role::Libraries).filter_map(|package| {
+        let is_present = |name: &&String| {
+            let mut both = with_role(Role::Core).chain([package]);
+            both.any(|PackageReport { manifest, .. }| {
+                manifest.libraries.contains_key(*name)
+                    || manifest.driver_libraries.contains_key(*name)
+            })
+        };
+        let lacking = text::list(
+            layout
+                .pytorch_preloads
+                .iter()
+                .filter(|name| !is_present(name)),
+        );
+        (!lacking.is_empty()).then(|| {
+            Code::MissingPreload.at(
+                &package.dir,
+                format!("TheRock's PyTorch preloads libraries that these wheels lack: {lacking}"),
+                "To use that PyTorch, name AMD's wheels as an INPUT before your own.",
+            )
+        })
+    });
+    findings.collect()
+}

@@ -1,0 +1,172 @@
+//! Adds to each checked payload what makes it a wheel: metadata, its manifest, console scripts.
+
+use pep440_rs::Version;
+use rocwheel_base::paths::in_prefix;
+use rocwheel_base::{paths, text};
+use rocwheel_check::{PackageReport, Report};
+use rocwheel_model::layout::{Layout, Manylinux, Role};
+use rocwheel_model::names;
+use rocwheel_pack::plan::{Payload, Plan, Release, Split};
+use rocwheel_wheel::{Member, Metadata, Sources, Wheel, sources};
+use serde_json::json;
+
+use super::Options;
+
+const TOOLS_PACKAGE: Sources =
+    sources!["../../python/tools": "__init__.py", "_cli.py", "_dist_info.py"];
+
+pub(super) fn all(
+    plan: &Plan,
+    report: &Report,
+    layout: &Layout,
+    version: &Version,
+    options: &Options,
+) -> Vec<Wheel> {
+    let checked = || plan.payloads.iter().zip(&report.packages);
+    let wheel = |(payload, own): (&Payload, &PackageReport)| {
+        // A wheel with no host code of its own is still for one platform: that of what it goes with.
+        let companions = checked().filter(|(other, _)| payload.builds_on(other));
+        let tags = companions.map(|(_, report)| report).chain([own]);
+        let earned = tags
+            .filter_map(|report| report.platform_tag.as_deref())
+            .next_back();
+        let tag = match (&options.platform_tag, earned) {
+            (Some(tag), _) => tag.clone(),
+            (None, Some(tag)) if options.shape.as_therock => plain(tag),
+            (None, tag) => tag.unwrap_or("any").to_owned(),
+        };
+        binary_wheel(payload, own, &tag, &plan.release, layout, version)
+    };
+    checked().map(wheel).collect()
+}
+
+/// `manylinux_2_28_x86_64` becomes `linux_x86_64`.
+fn plain(tag: &str) -> String {
+    Manylinux::parse(tag).map_or(tag.to_owned(), |tag| format!("linux_{}", tag.cpu))
+}
+
+fn binary_wheel(
+    payload: &Payload,
+    report: &PackageReport,
+    tag: &str,
+    release: &Release,
+    layout: &Layout,
+    version: &Version,
+) -> Wheel {
+    let mut metadata = Metadata::new(&payload.distribution, version, summary(payload));
+    metadata.licenses = payload.licenses.clone();
+    metadata.requires = match payload.role {
+        Role::Core => Vec::new(),
+        Role::Device => vec![release.distribution(Role::Libraries, None)],
+        _ => vec![release.distribution(Role::Core, None)],
+    };
+    let manifest = &report.manifest;
+    let mut members = vec![Member::text(
+        manifest.path(&payload.dir),
+        manifest.to_json(),
+    )];
+    // A device wheel shares its folder, and uninstalling it must take nothing that others need.
+    if !matches!(payload.role, Role::Device | Role::Devel) {
+        members.push(Member::text(payload.path("__init__.py"), ""));
+    }
+    if payload.role != Role::Device {
+        members.extend(tools_package(
+            payload,
+            report,
+            release,
+            layout,
+            &mut metadata,
+        ));
+    }
+    let generated: Vec<_> = members.iter().map(|member| member.path.clone()).collect();
+    let files = payload
+        .files
+        .iter()
+        .filter(|(path, _)| !generated.contains(path));
+    members.extend(files.map(|(path, file)| Member {
+        path: path.clone(),
+        content: file.content.clone(),
+        executable: file.executable,
+    }));
+
+    let folder = paths::parent(&payload.dir);
+    for member in &mut members {
+        member.path = paths::below(folder, &member.path)
+            .unwrap_or(&member.path)
+            .to_owned();
+    }
+    let mut wheel = metadata.wheel(tag, members);
+    wheel.file_name = paths::join(folder, &wheel.file_name);
+    wheel
+}
+
+fn summary(payload: &Payload) -> String {
+    let what = match payload.role {
+        Role::Libraries => "ROCm's math libraries",
+        Role::Device => "The kernels of ROCm's math libraries",
+        Role::Devel => "ROCm's headers, CMake packages and developer tools",
+        Role::Profiler => "ROCm's profilers",
+        Role::Core | Role::Other => "The HIP runtime and compilers of ROCm",
+    };
+    match &payload.family {
+        Some(family) => format!("{what} for {}", text::list(&family.targets)),
+        None => what.to_owned(),
+    }
+}
+
+/// The Python package beside the payload, which has the console scripts. The names are TheRock's.
+fn tools_package(
+    payload: &Payload,
+    report: &PackageReport,
+    release: &Release,
+    layout: &Layout,
+    metadata: &mut Metadata,
+) -> Vec<Member> {
+    let package = match (&payload.family, payload.role, release.split) {
+        (Some(family), Role::Libraries, Split::Family) => {
+            format!("rocm_sdk_libraries_{}", family.name)
+        }
+        _ => names::package_dir(&payload.distribution),
+    };
+    let mut tools = String::new();
+    let runnable = report.manifest.tools.iter();
+    for (command, path) in runnable.filter(|_| matches!(payload.role, Role::Core | Role::Profiler))
+    {
+        let function = command.replace('+', "p").replace(['-', '.'], "_");
+        let is_identifier = function.starts_with(|c: char| c.is_ascii_alphabetic())
+            && function
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_identifier {
+            continue;
+        }
+        let path = in_prefix(path);
+        let needs_devel = payload.role == Role::Core && !layout.information_tools.matches(path);
+        let needs_devel = if needs_devel { "True" } else { "False" };
+        tools += &format!(
+            "    {}: ({}, {needs_devel}),\n",
+            json!(function),
+            json!(path)
+        );
+        (metadata.scripts).push((command.to_owned(), format!("{package}._cli:{function}")));
+    }
+    // The programs that a profiler starts must find its libraries and modules too.
+    let search_paths = match payload.role {
+        Role::Profiler => json!({
+            "LD_LIBRARY_PATH": [
+                payload.path(layout.library_dir()),
+                paths::join(&release.payload_dir(Role::Core, None), layout.vendor_dir()),
+            ],
+            "PYTHONPATH": [payload.path("libexec/rocprofiler-compute")],
+        }),
+        _ => json!({}),
+    };
+    let table = format!(
+        "\"\"\"This wheel's tools. Written by rocwheel.\"\"\"\n\n\
+         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nSEARCH_PATHS = {search_paths}\n",
+        json!(paths::file_name(&payload.dir)),
+    );
+    let mut members = Member::sources(&package, TOOLS_PACKAGE);
+    members.push(Member::text(format!("{package}/_tools.py"), table));
+    members
+}
