@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use rocwheel_runtime::loader::{Scope, load_named};
+use rocwheel_runtime::smoke::{self, RocmSdk, SdkRequest};
 
 #[pyfunction(pass_module)]
 fn main(module: &Bound<'_, PyModule>, argv: Vec<OsString>) -> PyResult<i32> {
@@ -31,8 +32,29 @@ fn load_library(manifest: PathBuf, name: &str, rtld_global: bool) -> PyResult<()
 }
 
 #[pyfunction]
-fn work(py: Python<'_>) {
-    py.detach(rocwheel_runtime::smoke::work);
+fn work(py: Python<'_>, rocm_sdk: Py<PyAny>) {
+    py.detach(|| smoke::work(&InstalledSdk(rocm_sdk)));
+}
+
+/// The function of the smoke test's worker script that calls the installed `rocm_sdk`.
+struct InstalledSdk(Py<PyAny>);
+
+impl InstalledSdk {
+    fn call(&self, request: &SdkRequest, load: bool) -> Result<Vec<PathBuf>, String> {
+        let arguments = (&request.python_path, &request.short_names, load);
+        let files = Python::attach(|py| self.0.call1(py, arguments)?.extract(py));
+        files.map_err(|exception: PyErr| exception.to_string())
+    }
+}
+
+impl RocmSdk for InstalledSdk {
+    fn find(&self, request: &SdkRequest) -> Result<Vec<PathBuf>, String> {
+        self.call(request, false)
+    }
+
+    fn load(&self, request: &SdkRequest) -> Result<(), String> {
+        self.call(request, true).map(drop)
+    }
 }
 
 #[pymodule]

@@ -57,7 +57,7 @@ def preload_libraries(*shortnames: str, rtld_global: bool = True) -> None:
         from . import _loader
 
         for library in _loader.find(shortnames):
-            library.load(rtld_global)
+            _loader.load(library, rtld_global)
 
 
 def initialize_process(

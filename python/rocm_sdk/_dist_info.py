@@ -8,7 +8,10 @@ from . import _release
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
+
+    from ._manifest import Library
 
 __version__ = _release.VERSION
 PY_PACKAGE_SUFFIX_NONCE = _release.SUFFIX
@@ -49,6 +52,28 @@ class PackageEntry:
         spec = self.get_py_package(target_family)
         return spec is not None and spec.origin is not None
 
+    def manifest_path(self) -> str | None:
+        """The path of the wheel's manifest, if the wheel is installed."""
+        family = installed_family() if self.is_target_specific else None
+        spec = self.get_py_package(family) if family or not self.is_target_specific else None
+        # An uninstall can leave an empty folder, which Python takes for a package with no origin.
+        if spec is None or spec.origin is None:
+            return None
+        folder = spec.origin.rpartition(os.sep)[0]
+        return f"{folder}/.rocwheel/{self.get_dist_package_name(family)}.json"
+
+    def libraries(self) -> dict[str, Library]:
+        """What the wheel's manifest lists, by short name."""
+        from . import _manifest
+
+        if path := self.manifest_path():
+            return _manifest.read(path)
+        extra = "" if self.logical_name == "core" else f"[{self.logical_name}]"
+        raise ModuleNotFoundError(
+            f"The ROCm {self.logical_name} wheel is not installed. Run "
+            f'`pip install "rocm{extra}=={__version__}"` with the index it came from.'
+        )
+
 
 ALL_PACKAGES = {name: PackageEntry(name, template) for name, template in _release.PACKAGES.items()}
 
@@ -67,10 +92,8 @@ class LibraryEntry:
     @property
     def posix_relpath(self) -> str:
         """Its folder within its package."""
-        from . import _loader
-
         try:
-            library = _loader.libraries_of(self.package)[self.shortname]
+            library = self.package.libraries()[self.shortname]
         except (ModuleNotFoundError, KeyError):
             return "lib"
         return "/".join(library.relative_path.split("/")[1:-1])
@@ -80,8 +103,8 @@ ALL_LIBRARIES = {name: LibraryEntry(name) for name in _release.LIBRARIES}
 
 
 def discover_current_target_family() -> str | None:
-    """The family of the first GPU here that the release has one for."""
-    return _family_for_gpus(AVAILABLE_TARGET_FAMILIES)
+    """The family of the first visible GPU that the release has one for."""
+    return _family_of_first_gpu(AVAILABLE_TARGET_FAMILIES)
 
 
 def determine_target_family() -> str:
@@ -97,37 +120,47 @@ def determine_target_family() -> str:
     return family
 
 
+_chosen_families: dict[tuple[str, ...], str] = {}
+
+
 def installed_family() -> str | None:
-    """The family whose libraries are loaded. The variable and the GPUs choose among several."""
-    kernels = ALL_PACKAGES[
-        "libraries" if ALL_PACKAGES["libraries"].is_target_specific else "device"
-    ]
-    installed = list(filter(kernels.has_py_package, AVAILABLE_TARGET_FAMILIES))
+    """The family whose libraries this process loads.
+
+    Among several, ROCM_SDK_TARGET_FAMILY chooses, or else the first visible GPU. The choice is
+    made once, so that a process that changes its variables does not mix two families.
+    """
+    libraries = ALL_PACKAGES["libraries"]
+    kernels = libraries if libraries.is_target_specific else ALL_PACKAGES["device"]
+    installed = tuple(filter(kernels.has_py_package, AVAILABLE_TARGET_FAMILIES))
     if len(installed) < 2:
         return next(iter(installed), None)
-    try:
-        requested = _requested_family(installed)
-    except ValueError:
-        # A value left over from another install must not stop `import torch`.
-        requested = None
-    return requested or _family_for_gpus(installed) or installed[0]
+    if installed not in _chosen_families:
+        try:
+            requested = _requested_family(installed)
+        except ValueError:
+            # A value left over from another install must not stop `import torch`.
+            requested = None
+        _chosen_families[installed] = requested or _family_of_first_gpu(installed) or installed[0]
+    return _chosen_families[installed]
 
 
-def _requested_family(families: list[str]) -> str | None:
+def _requested_family(families: Sequence[str]) -> str | None:
     from . import _families
 
-    if not os.environ.get("ROCM_SDK_TARGET_FAMILY", "").strip():
-        return None
-    return next(iter(_families.choose({name: _release.FAMILIES[name] for name in families})), None)
+    return next(iter(_families.requested(_gpus_of(families))), None)
 
 
-def _family_for_gpus(families: list[str]) -> str | None:
-    from . import _families, _loader
+def _family_of_first_gpu(families: Sequence[str]) -> str | None:
+    from . import _families
 
     try:
-        hip = _loader.libraries_of(ALL_PACKAGES["core"])["amdhip64"]
+        hip = ALL_PACKAGES["core"].libraries()["amdhip64"]
         hip_files = [*hip.dependencies, hip.path]
     except (ModuleNotFoundError, OSError, KeyError):
         hip_files = []
     gpus = _families.detected(hip_files=hip_files)
-    return next((name for gpu in gpus for name in families if gpu in _release.FAMILIES[name]), None)
+    return next(iter(_families.serving(gpus, _gpus_of(families))), None)
+
+
+def _gpus_of(families: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    return {name: _release.FAMILIES[name] for name in families}

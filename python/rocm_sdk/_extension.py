@@ -27,17 +27,6 @@ def native() -> ModuleType | None:
         return None
 
 
-def manifest_of(package: _dist_info.PackageEntry) -> str | None:
-    """The path of a wheel's manifest, if the wheel is installed."""
-    family = _dist_info.installed_family() if package.is_target_specific else None
-    spec = package.get_py_package(family) if family or not package.is_target_specific else None
-    # An uninstall can leave an empty folder, which Python takes for a package with no origin.
-    if spec is None or spec.origin is None:
-        return None
-    folder = spec.origin.rpartition(os.sep)[0]
-    return f"{folder}/.rocwheel/{package.get_dist_package_name(family)}.json"
-
-
 def preload(name: str, rtld_global: bool) -> bool:
     """Loads a library in the usual case, without the 10 ms that importing json and pathlib takes.
 
@@ -46,7 +35,7 @@ def preload(name: str, rtld_global: bool) -> bool:
     entry, module = _dist_info.ALL_LIBRARIES.get(name), native()
     if not entry or not module or os.name == "nt" or os.environ.get("ROCM_SDK_VERBOSE") == "1":
         return False
-    manifest = manifest_of(entry.package)
+    manifest = entry.package.manifest_path()
     if manifest is None:
         return False
     try:

@@ -1,18 +1,30 @@
-"""Chooses families for this machine. The sdist's backend runs it too, so it imports no sibling."""
+"""Which GPUs this machine has, and which family serves them.
+
+This is the only statement of those rules. The sdist's build backend and the smoke test run this
+file too, so it imports nothing from its package.
+"""
 
 import functools
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
-# For a process of its own: once loaded, the driver's HIP would take the place of the wheels'.
+Families = Mapping[str, Sequence[str]]
+"""The GPUs of each family, by the family's name."""
+
+VARIABLE = "ROCM_SDK_TARGET_FAMILY"
+ROOT = Path("/")
+# Runs in a process of its own, because HIP cannot be unloaded and reads its variables only once.
 ASK_HIP = """
 import ctypes, glob, os, sys
-ctypes.windll.kernel32.SetErrorMode(0x8003)  # No dialogs.
-drivers = glob.escape(os.environ["SYSTEMROOT"]) + "/System32/amdhip64_*.dll"
-*_, hip = map(ctypes.CDLL, sys.argv[1:] or [max(glob.glob(drivers))])
+files = sys.argv[1:]
+if sys.platform == "win32":
+    ctypes.windll.kernel32.SetErrorMode(0x8003)  # No dialogs.
+    drivers = glob.escape(os.environ["SYSTEMROOT"]) + "/System32/amdhip64_*.dll"
+    files = files or [max(glob.glob(drivers))]
+*_, hip = map(ctypes.CDLL, files)
 count, properties = ctypes.c_int(), ctypes.create_string_buffer(4096)
 hip.hipGetDeviceCount(ctypes.byref(count))
 for device in range(count.value):
@@ -21,29 +33,74 @@ for device in range(count.value):
 """
 
 
-def detected(topology: Path = TOPOLOGY, hip_files: Sequence[Path] = ()) -> list[str]:
-    """The AMD GPUs that the driver lists, in its order.
+class Node(NamedTuple):
+    """A GPU that Linux's driver offers for computing."""
 
-    Windows lists them only through HIP: the last of `hip_files`, which are loaded in order,
-    or else the driver's own.
-    """
-    if sys.platform == "win32":
-        return list(_detected_by_hip(*map(str, hip_files)))
-    gpus = []
-    for node in sorted(topology.glob("*/properties"), key=lambda path: path.parent.name.zfill(9)):
+    number: int
+    target: str
+    render_path: str
+
+
+def nodes(root: Path) -> list[Node]:
+    """The driver's GPUs, in its order. `root` is the folder that holds `sys` and `dev`."""
+    found = []
+    for file in root.glob("sys/class/kfd/kfd/topology/nodes/*/properties"):
         try:
-            properties = dict(line.split() for line in node.read_text("ascii").splitlines())
+            lines = file.read_text("ascii").splitlines()
+            properties = dict(line.partition(" ")[::2] for line in lines)
             version, units = int(properties["gfx_target_version"]), int(properties["simd_count"])
+            target = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+            render_path = f"/dev/dri/renderD{int(properties.get('drm_render_minor', 0))}"
+            if version and units:  # CPUs are nodes too.
+                found.append(Node(int(file.parent.name), target, render_path))
         except (OSError, ValueError, KeyError):
             # A container may not read the nodes of GPUs that it was not given.
             continue
-        if version and units:
-            gpus.append(f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}")
-    return gpus
+    return sorted(found)
+
+
+def masks() -> dict[str, str]:
+    """The variables that hide or reorder GPUs, in the order in which they apply."""
+    hip = "HIP_VISIBLE_DEVICES" if os.environ.get("HIP_VISIBLE_DEVICES") else "CUDA_VISIBLE_DEVICES"
+    # An empty value hides every GPU from ROCr, but HIP takes it for no mask.
+    applies = {"ROCR_VISIBLE_DEVICES": True, hip: bool(os.environ.get(hip))}
+    return {name: os.environ[name] for name in applies if applies[name] and name in os.environ}
+
+
+def visible_nodes(root: Path) -> list[Node]:
+    """The nodes that HIP will list, in its order. A mask of UUIDs is not applied."""
+    read_write = os.R_OK | os.W_OK
+    visible = [node for node in nodes(root) if os.access(f"{root}/{node.render_path}", read_write)]
+    for mask in masks().values():
+        if "GPU-" in mask:
+            break
+        kept = []
+        for index in map(str.strip, mask.split(",")):
+            # A mask ends at its first bad index.
+            if not index.isdecimal() or int(index) >= len(visible):
+                break
+            kept.append(visible[int(index)])
+        visible = kept
+    return visible
+
+
+def detected(hip_files: Sequence[Path] = ()) -> list[str]:
+    """The GPUs that HIP will list in this process, in its order.
+
+    Asking HIP is slow, so the driver's list is used where that is enough. `hip_files` are the HIP
+    runtime's dependencies and then the runtime; without them, Windows uses the display driver's.
+    """
+    has_override = any(name.startswith("HSA_OVERRIDE_GFX_VERSION") for name in os.environ)
+    has_uuids = any("GPU-" in mask for mask in masks().values())
+    can_ask_hip = bool(hip_files) or sys.platform == "win32"
+    # Windows and WSL have no nodes.
+    if can_ask_hip and (has_override or has_uuids or not nodes(ROOT)):
+        return list(_ask_hip(*map(str, hip_files)))
+    return [node.target for node in visible_nodes(ROOT)]
 
 
 @functools.cache
-def _detected_by_hip(*files: str) -> list[str]:
+def _ask_hip(*files: str) -> list[str]:
     import subprocess
 
     command = [sys.executable, "-I", "-S", "-c", ASK_HIP, *files]
@@ -55,20 +112,39 @@ def _detected_by_hip(*files: str) -> list[str]:
     return [line.partition(":")[0] for line in lines if line.startswith("gfx")]
 
 
-def choose(families: Mapping[str, Sequence[str]], topology: Path = TOPOLOGY) -> list[str]:
-    """Those that ROCM_SDK_TARGET_FAMILY names, else those of the GPUs present, else all."""
-    text = os.environ.get("ROCM_SDK_TARGET_FAMILY", "")
-    wanted = text.lower().replace("_", "-").replace(";", " ").replace(",", " ").split()
-    if unknown := [name for name in wanted if not _family_of(name, families)]:
+def serving(names: Iterable[str], families: Families) -> list[str]:
+    """For each name, the family of that name, or else the smallest family that has that GPU."""
+    chosen = []
+    for name in names:
+        named = [family for family in families if family.lower() == name]
+        with_gpu = [family for family in families if name in families[family]]
+        chosen += named or sorted(with_gpu, key=lambda family: len(families[family]))[:1]
+    return chosen
+
+
+def requested(families: Families) -> list[str]:
+    """The families that the variable names, in the release's order.
+
+    Raises ValueError if it names something that none of these families has.
+    """
+    text = os.environ.get(VARIABLE, "")
+    names = text.lower().replace("_", "-").replace(";", " ").replace(",", " ").split()
+    if unknown := [name for name in names if not serving([name], families)]:
         raise ValueError(
-            f"ROCM_SDK_TARGET_FAMILY names {unknown[0]}, which this release does not have. "
+            f"{VARIABLE} names {unknown[0]}, which this release does not have. "
             f"Unset it, or choose from: {', '.join(families)}."
         )
-    chosen = {_family_of(name, families) for name in wanted or detected(topology)}
-    return [family for family in families if family in chosen] or list(families)
+    chosen = serving(names, families)
+    return [family for family in families if family in chosen]
 
 
-def _family_of(name: str, families: Mapping[str, Sequence[str]]) -> str | None:
-    """The family of this name, else the smallest that has this GPU."""
-    fitting = [family for family in families if family.lower() == name or name in families[family]]
-    return min(fitting, key=lambda f: (f.lower() != name, len(families[f])), default=None)
+def to_install(families: Families) -> list[str]:
+    """The families that the variable names, else those of the GPUs present, else all.
+
+    On Linux the masks are ignored here, because an install outlives the shell that made it.
+    """
+
+    def present() -> list[str]:
+        return detected() if sys.platform == "win32" else [node.target for node in nodes(ROOT)]
+
+    return requested(families) or serving(present(), families) or list(families)

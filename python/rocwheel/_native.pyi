@@ -9,5 +9,5 @@ def main(argv: Sequence[str]) -> int:
 def load_library(manifest: PathLike[str], name: str, rtld_global: bool) -> None:
     """Loads a library of the wheel with this manifest, after what it needs. Raises OSError."""
 
-def work() -> None:
+def work(rocm_sdk: Callable[[list[str], list[str], bool], list[str]]) -> None:
     """Makes this process a worker of the smoke test, for the rest of its life."""

@@ -28,7 +28,7 @@ def build_wheel(
         if release["PLATFORMS"].get(name, sys.platform) == sys.platform
     }
     try:
-        unwanted = release["FAMILIES"].keys() - families["choose"](here)
+        unwanted = release["FAMILIES"].keys() - families["to_install"](here)
     except ValueError as error:
         raise SystemExit(f"error: {error}") from None
 

@@ -178,7 +178,7 @@ pub(super) fn library_rows(checks: &[Check]) -> Vec<String> {
             .iter()
             .filter(|check| check.library == Some(library))
             .collect();
-        format!("{library:10} {}", tally(&own))
+        format!("{:10} {}", library.to_string(), tally(&own))
     };
     libraries.into_iter().map(row).collect()
 }

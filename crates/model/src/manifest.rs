@@ -39,7 +39,7 @@ pub struct Manifest {
     pub layouts: Vec<toml::Table>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PublicLibrary {
     pub path: String,
     /// What it needs from the wheels, each after its own dependencies, and then itself.

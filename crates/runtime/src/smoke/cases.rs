@@ -4,15 +4,19 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::protocol::DeviceKind;
+use super::device::DeviceKind;
 use Element::{Bf16, F16, F32, F64};
 
 /// A library that the compute stage runs.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum Suite {
+    #[serde(rename = "rocBLAS")]
     Rocblas,
+    #[serde(rename = "hipBLASLt")]
     Hipblaslt,
+    #[serde(rename = "MIOpen")]
     Miopen,
+    #[serde(rename = "hiprtc")]
     Hiprtc,
 }
 
@@ -106,17 +110,14 @@ const LARGE: [Gemm; 4] = [
 impl Suite {
     pub const ALL: [Self; 4] = [Self::Rocblas, Self::Hipblaslt, Self::Miopen, Self::Hiprtc];
 
-    pub fn title(self) -> &'static str {
+    /// Its key in `layouts/libraries.toml`.
+    pub fn short_name(self) -> &'static str {
         match self {
-            Self::Rocblas => "rocBLAS",
-            Self::Hipblaslt => "hipBLASLt",
-            Self::Miopen => "MIOpen",
+            Self::Rocblas => "rocblas",
+            Self::Hipblaslt => "hipblaslt",
+            Self::Miopen => "miopen",
             Self::Hiprtc => "hiprtc",
         }
-    }
-
-    pub fn short_name(self) -> String {
-        self.title().to_lowercase()
     }
 
     pub fn cases(self, target: &str, kind: DeviceKind, full: bool) -> Vec<Case> {
@@ -143,6 +144,12 @@ impl Suite {
                 Case::Compile { target, headers }
             })),
         }
+    }
+}
+
+impl fmt::Display for Suite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

@@ -4,14 +4,15 @@ use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
 
 use rocwheel_base::error::{At, Result};
 use serde::de::DeserializeOwned;
 
+use super::fault::{Failure, Fault};
 use super::os::Group;
-use super::protocol::{Fault, Job, MARKER, Message};
+use super::protocol::{Job, MARKER, Message};
 
 const START_WORKER: &str = include_str!("scripts/start_worker.py");
 const POLL: Duration = Duration::from_millis(20);
@@ -31,76 +32,54 @@ pub struct Spawner {
     pub time_limit: Duration,
 }
 
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub fault: Fault,
-    /// The C function in which it happened.
-    pub function: Option<String>,
-    /// The first and last lines that the job printed.
-    pub output: Vec<String>,
+/// How a worker's environment variables differ from the test's.
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub set: Vec<(String, String)>,
+    pub unset: Vec<String>,
 }
 
-impl Failure {
-    /// The line of output that most likely says what went wrong.
-    pub fn last_words(&self) -> Option<&str> {
-        let mut lines = self.output.iter();
-        let complaint = lines.find(|line| line.to_lowercase().contains("error:"));
-        complaint.or(self.output.last()).map(String::as_str)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {}",
-            self.function.as_deref().unwrap_or("it"),
-            self.fault
-        )?;
-        self.last_words()
-            .map_or(Ok(()), |words| write!(f, ", saying: {words}"))
+impl Setup {
+    /// Replaces whatever mask the user gave HIP.
+    pub fn with_mask(mask: &str) -> Self {
+        Self {
+            set: vec![("HIP_VISIBLE_DEVICES".to_owned(), mask.to_owned())],
+            unset: vec!["CUDA_VISIBLE_DEVICES".to_owned()],
+        }
     }
 }
 
 /// Does one job after another. A failure ends its process, and the next job gets a fresh one.
 pub struct Worker<'a> {
     spawner: &'a Spawner,
-    /// The value of `HIP_VISIBLE_DEVICES`.
-    mask: Option<String>,
+    setup: Setup,
     process: Option<Process>,
 }
 
 impl Spawner {
-    pub fn worker(&self, mask: Option<String>) -> Worker<'_> {
+    pub fn worker(&self, setup: Setup) -> Worker<'_> {
         Worker {
             spawner: self,
-            mask,
+            setup,
             process: None,
         }
     }
 
     /// Does one job in a process of its own.
     pub fn run<T: DeserializeOwned>(&self, job: &Job) -> Result<Result<T, Failure>> {
-        self.worker(None).run(job)
+        self.worker(Setup::default()).run(job)
     }
 
-    fn start(&self, mask: Option<&str>) -> io::Result<Process> {
+    fn start(&self, setup: &Setup) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(&self.python);
-        if let Some(mask) = mask {
-            command
-                .env("HIP_VISIBLE_DEVICES", mask)
-                .env_remove("CUDA_VISIBLE_DEVICES");
-        }
-        // A simulation is about the wheels, wherever this machine's variables point.
-        if mask == Some(super::simulate::NO_REAL_GPU) {
-            for name in super::knowledge::KNOWLEDGE.kernel_variables.keys() {
-                command.env_remove(name);
-            }
+        for name in &setup.unset {
+            command.env_remove(name);
         }
         command
             .args(["-S", "-c", START_WORKER])
             .arg(&self.module)
+            .envs(setup.set.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer);
@@ -121,7 +100,7 @@ impl Worker<'_> {
         let python = &self.spawner.python;
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => self.spawner.start(self.mask.as_deref()).at(python)?,
+            None => self.spawner.start(&self.setup).at(python)?,
         };
         let line = serde_json::to_string(job)
             .map_err(io::Error::from)

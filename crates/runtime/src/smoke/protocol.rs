@@ -3,17 +3,16 @@
 //! Jobs arrive on the worker's stdin. Its messages share one pipe with whatever the libraries
 //! print, so their output is known to belong to the job that was running.
 
+use std::io;
 use std::path::PathBuf;
-use std::process::ExitStatus;
-use std::{fmt, io};
 
 use rocwheel_model::manifest::PublicLibrary;
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
-use super::knowledge::KNOWLEDGE;
-use super::os;
-use super::simulate::{Launch, Simulation};
+use super::device::Device;
+use super::fault::Fault;
+use super::simulation::{Launch, Simulation};
 
 /// Starts a line that is a [`Message`].
 pub const MARKER: &str = "rocwheel-worker:";
@@ -22,8 +21,10 @@ pub const MARKER: &str = "rocwheel-worker:";
 pub enum Job {
     /// Loads one file with no help. Answers with every library that is then loaded.
     Open(PathBuf),
-    /// Loads libraries as `rocm_sdk` does, and answers as `Open` does.
+    /// Loads libraries after what they need, and answers as `Open` does.
     Load(Libraries),
+    /// Answers with the files that the installed `rocm_sdk` would load.
+    Find(SdkRequest),
     /// Runs a program to its end.
     Run(PathBuf, Vec<String>),
     /// Answers with an [`Inventory`].
@@ -45,7 +46,17 @@ impl Job {
 pub struct Libraries {
     pub site: PathBuf,
     pub simulation: Option<Simulation>,
+    /// What the installed `rocm_sdk` is to load first, so that its choice of files is the one used.
+    pub through_sdk: Option<SdkRequest>,
     pub libraries: Vec<PublicLibrary>,
+}
+
+/// Libraries to ask the installed `rocm_sdk` for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SdkRequest {
+    /// Where to import it from. A worker starts with only the standard library.
+    pub python_path: Vec<PathBuf>,
+    pub short_names: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,31 +72,6 @@ pub struct Inventory {
     pub loaded: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Device {
-    /// As HIP counts, after the user's masks.
-    pub index: usize,
-    pub name: String,
-    /// Such as `gfx90a`.
-    pub target: String,
-    /// Such as `gfx90a:sramecc+:xnack-`.
-    pub target_id: String,
-    pub memory: u64,
-    pub integrated: bool,
-    pub kind: DeviceKind,
-    /// Whether an installed wheel has kernels for it.
-    pub covered: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DeviceKind {
-    Gpu,
-    /// The sample SDK's runtime, which computes on the CPU.
-    StandIn,
-    Simulated,
-}
-
 /// A case that gave the right answer.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verified {
@@ -95,58 +81,4 @@ pub struct Verified {
     /// What the simulator saw.
     pub launches: Vec<Launch>,
     pub unmodelled: Vec<String>,
-}
-
-/// Why a job has no answer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Fault {
-    /// In the words of the system's loader.
-    CannotLoad(String),
-    CannotStart(String),
-    NoSuchFunction,
-    Status(i32),
-    NoAlgorithm,
-    Wrong(String),
-    /// It needs what the simulator does not model.
-    Unmodelled(String),
-    Exit(i32),
-    Signal(i32),
-    /// The status that Windows ended a process with.
-    Exception(u32),
-    Hung {
-        seconds: u64,
-    },
-}
-
-impl From<ExitStatus> for Fault {
-    fn from(status: ExitStatus) -> Self {
-        os::fault_of(status)
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CannotLoad(cause) => write!(f, "failed: {cause}"),
-            Self::CannotStart(cause) => write!(f, "could not start: {cause}"),
-            Self::NoSuchFunction => write!(f, "is not in the library"),
-            Self::Status(status) => write!(f, "returned status {status}"),
-            Self::NoAlgorithm => write!(f, "found no kernel for this problem"),
-            Self::Wrong(how) => write!(f, "reported success, but {how}"),
-            Self::Unmodelled(what) => write!(f, "the simulator does not model {what}"),
-            Self::Exit(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => match signal_hook::low_level::signal_name(*signal) {
-                Some(name) => write!(f, "crashed with {name}"),
-                None => write!(f, "crashed with signal {signal}"),
-            },
-            Self::Exception(status) => {
-                let status = format!("{status:#010X}");
-                match KNOWLEDGE.windows_exceptions.get(&status) {
-                    Some(meaning) => write!(f, "crashed on {meaning} ({status})"),
-                    None => write!(f, "crashed with status {status}"),
-                }
-            }
-            Self::Hung { seconds } => write!(f, "did not finish within {seconds} s"),
-        }
-    }
 }

@@ -1,9 +1,11 @@
 //! The Python whose environment is tested, as it describes itself.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rocwheel_base::error::{At, Error, Result};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,22 +24,33 @@ pub struct Python {
 
 impl Python {
     pub fn describe(executable: &Path) -> Result<Self> {
-        let mut command = Command::new(executable);
-        command
-            .args(["-c", include_str!("scripts/describe_python.py")])
-            .stdin(Stdio::null());
-        let printed = command.output().at(executable)?.stdout;
-        let printed = String::from_utf8_lossy(&printed);
-        let description = printed
-            .lines()
-            .find_map(|line| serde_json::from_str(line).ok());
-        description.ok_or_else(|| {
-            let remedy = "Give --python the `python` of the environment to test.";
-            Error::new(
-                executable.display(),
-                "it is not a working Python 3.10 or later",
-                remedy,
-            )
-        })
+        ask(executable, include_str!("scripts/describe_python.py"), &[])
     }
+}
+
+/// Runs a script that prints one line of JSON.
+pub fn ask<T: DeserializeOwned>(
+    executable: &Path,
+    script: &str,
+    arguments: &[&OsStr],
+) -> Result<T> {
+    let mut command = Command::new(executable);
+    command
+        .args(["-c", script])
+        .args(arguments)
+        .stdin(Stdio::null());
+    let printed = command.output().at(executable)?.stdout;
+    // A `sitecustomize` module may print lines of its own.
+    let printed = String::from_utf8_lossy(&printed);
+    let answer = printed
+        .lines()
+        .find_map(|line| serde_json::from_str(line).ok());
+    answer.ok_or_else(|| {
+        let remedy = "Give --python the `python` of the environment to test.";
+        Error::new(
+            executable.display(),
+            "it is not a working Python 3.10 or later",
+            remedy,
+        )
+    })
 }

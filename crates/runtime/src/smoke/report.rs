@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use rocwheel_base::finding::{Code, Finding, Severity};
 use serde::Serialize;
 
-use super::child::Failure;
+use super::cases::{Case, Suite};
+use super::device::{Device, DeviceKind};
+use super::fault::Failure;
 use super::machine::Machine;
-use super::protocol::{Device, DeviceKind};
 use super::python::Python;
-use super::simulate::Simulated;
+use super::simulation::Simulated;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -124,7 +125,10 @@ pub struct Check {
     pub detail: String,
     /// The library that computed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub library: Option<&'static str>,
+    pub library: Option<Suite>,
+    /// The problem that it was set.
+    #[serde(skip)]
+    pub case: Option<Case>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -145,6 +149,7 @@ impl Check {
             outcome,
             detail: detail.to_string(),
             library: None,
+            case: None,
             device: None,
             ran_on: None,
             gflops: None,
@@ -160,22 +165,18 @@ impl Check {
         }
     }
 
+    pub fn solving(self, case: &Case) -> Self {
+        Self {
+            case: Some(case.clone()),
+            ..self
+        }
+    }
+
     pub fn on(self, device: &Device) -> Self {
         Self {
             device: Some(device.index),
             ran_on: Some(device.kind),
             ..self
         }
-    }
-}
-
-impl Display for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = match self.kind {
-            DeviceKind::Gpu => "GPU",
-            DeviceKind::StandIn => "stand-in",
-            DeviceKind::Simulated => "simulated GPU",
-        };
-        write!(f, "{noun} {} ({})", self.index, self.target)
     }
 }

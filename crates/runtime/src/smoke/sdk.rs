@@ -10,13 +10,18 @@ use rocwheel_model::manifest::PublicLibrary;
 use rocwheel_model::names;
 use rocwheel_wheel::environment::{self, Distribution};
 
-use super::protocol::Libraries;
+use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
-use super::simulate::Simulation;
+use super::simulation::Simulation;
+
+/// The short name of the HIP runtime.
+pub const HIP: &str = "amdhip64";
 
 pub struct Sdk {
     pub site: PathBuf,
     pub version: String,
+    /// Where Python looks for packages.
+    python_path: Vec<PathBuf>,
     pub layout: Layout,
     /// What the static checks found.
     pub checked: rocwheel_check::Report,
@@ -70,6 +75,7 @@ impl Sdk {
             version: anchor.version.clone(),
             layout: layout.on(Os::HERE).into_owned(),
             checked,
+            python_path: python.path.clone(),
             site,
             distributions,
             simulation: None,
@@ -132,22 +138,39 @@ impl Sdk {
     /// The name of the display driver's HIP runtime, if the wheels rely on that.
     pub fn driver_hip(&self) -> Option<&str> {
         let mut manifests = self.packages().map(|package| &package.manifest);
-        manifests.find_map(|manifest| Some(manifest.driver_libraries.get("amdhip64")?.as_str()))
+        manifests.find_map(|manifest| Some(manifest.driver_libraries.get(HIP)?.as_str()))
+    }
+
+    /// The libraries wheels. Several are installed only if each family has its own.
+    pub fn families(&self) -> impl Iterator<Item = &PackageReport> {
+        self.packages()
+            .filter(|package| package.manifest.role == Role::Libraries)
+    }
+
+    /// `None` if `rocm_sdk` is not installed.
+    pub fn request<'a>(
+        &self,
+        short_names: impl IntoIterator<Item = &'a str>,
+    ) -> Option<SdkRequest> {
+        self.distribution(names::SELECTOR)?;
+        Some(SdkRequest {
+            python_path: self.python_path.clone(),
+            short_names: short_names.into_iter().map(str::to_owned).collect(),
+        })
     }
 
     /// HIP, and then `more`.
     pub fn with_hip(&self, more: Option<&PublicLibrary>) -> Libraries {
-        let hip = self.library("amdhip64", None).map(|(_, library)| library);
+        let hip = self.library(HIP, None).map(|(_, library)| library);
         let drivers = self.driver_hip().map(|name| PublicLibrary {
             path: name.to_owned(),
-            load_order: Vec::new(),
-            kernels: None,
-            kernels_variable: None,
+            ..PublicLibrary::default()
         });
         let hip = hip.or(drivers.as_ref());
         Libraries {
             site: self.site.clone(),
             simulation: self.simulation.clone(),
+            through_sdk: None,
             libraries: hip.into_iter().chain(more).cloned().collect(),
         }
     }

@@ -2,14 +2,14 @@
 //! killed first, the worker sees its stdin close and kills the group itself.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{self, Child, Command, ExitStatus};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Child, Command};
 use std::sync::mpsc;
 use std::thread;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, kill_process_group, setrlimit};
 
-use crate::smoke::protocol::{Fault, Job};
+use crate::smoke::protocol::Job;
 
 pub const LOAD_FUNCTION: &str = "dlopen";
 pub const DRIVER_REMEDY: &str = "read `sudo dmesg`, and update Linux and linux-firmware";
@@ -50,13 +50,6 @@ pub fn jobs() -> impl Iterator<Item = Job> {
         process::abort();
     });
     jobs.into_iter()
-}
-
-pub fn fault_of(status: ExitStatus) -> Fault {
-    match status.signal() {
-        Some(signal) => Fault::Signal(signal),
-        None => Fault::Exit(status.code().unwrap_or_default()),
-    }
 }
 
 /// The command that sets these variables.

@@ -6,7 +6,20 @@ sys.path[:] = filter(None, sys.path)  # The current folder must not shadow the s
 
 from importlib.machinery import ExtensionFileLoader, ModuleSpec  # noqa: E402
 
+
+def rocm_sdk(python_path: list[str], short_names: list[str], load: bool) -> list[str]:
+    """The files that the installed `rocm_sdk` has for these libraries, which it may also load."""
+    sys.path += [folder for folder in map(str, python_path) if folder not in sys.path]
+    import rocm_sdk
+
+    # An older release, or another packager's, may know fewer libraries.
+    known = [name for name in short_names if name in rocm_sdk._dist_info.ALL_LIBRARIES]
+    if load:
+        rocm_sdk.initialize_process(preload_shortnames=known)
+    return list(map(str, rocm_sdk.find_libraries(*known)))
+
+
 loader = ExtensionFileLoader("_native", sys.argv[1])
 module = loader.create_module(ModuleSpec("_native", loader, origin=sys.argv[1]))
 loader.exec_module(module)
-module.work()
+module.work(rocm_sdk)

@@ -5,13 +5,15 @@ use rocwheel_base::error::Result;
 use rocwheel_base::finding::Finding;
 use rocwheel_base::text;
 
-use super::gpus::Usable;
-use super::{explain, variables};
 use crate::smoke::cases::{Case, Suite};
-use crate::smoke::child::Failure;
-use crate::smoke::protocol::{Fault, Job, Verified};
+use crate::smoke::context::{Context, Depth};
+use crate::smoke::explain::{failures, variables};
+use crate::smoke::fault::{Failure, Fault};
+use crate::smoke::probe::Usable;
+use crate::smoke::protocol::{Job, Libraries, Verified};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
-use crate::smoke::{Context, Depth, simulate};
+use crate::smoke::sdk::HIP;
+use crate::smoke::simulation::{self, Simulated};
 
 pub fn run(context: &Context, usable: &[Usable], unloadable: &[String]) -> Result<Stage> {
     if let Some(reason) = obstacle(context, usable) {
@@ -21,7 +23,7 @@ pub fn run(context: &Context, usable: &[Usable], unloadable: &[String]) -> Resul
     for usable in usable {
         for suite in Suite::ALL {
             let done = run_suite(context, usable, suite, unloadable, &mut findings)?;
-            let library = Some(suite.title());
+            let library = Some(suite);
             checks.extend(done.into_iter().map(|check| Check {
                 library,
                 ..check.on(usable.device)
@@ -78,32 +80,38 @@ fn run_suite(
 ) -> Result<Vec<Check>> {
     let (sdk, device, name) = (&context.sdk, usable.device, suite.short_name());
     let skip = |reason: &str| Ok(vec![Check::new("all", Outcome::Skipped, reason)]);
-    let Some((_, library)) = sdk.library(&name, Some(usable.kernels)) else {
+    let Some((_, library)) = sdk.library(name, Some(usable.kernels)) else {
         return skip("it is not installed");
     };
     if unloadable.contains(&library.path) {
         return skip("it does not load");
     }
-    if sdk.is_unsupported(&name, &device.target) {
+    if sdk.is_unsupported(name, &device.target) {
         return skip(&format!("it does not support {}", device.target));
     }
 
     let is_simulated = sdk.simulation.is_some();
-    let mask = match is_simulated {
-        true => simulate::NO_REAL_GPU.to_owned(),
-        false => context.machine.mask_for(device.index),
+    let mut worker = if is_simulated {
+        let has_choice = sdk.families().count() > 1;
+        let family = usable.kernels.manifest.family.as_deref();
+        context.simulating_worker(family.filter(|_| has_choice))
+    } else {
+        context.worker_on(device)
     };
-    let mut worker = context.spawner.worker(Some(mask));
+    let libraries = Libraries {
+        through_sdk: sdk.request([HIP, name]),
+        ..sdk.with_hip(Some(library))
+    };
     let mut checks = Vec::new();
-    let mut hopeless = None;
+    let mut reason_to_stop = None;
     for case in suite.cases(&device.target_id, device.kind, context.options.full) {
         let cannot_simulate = (is_simulated && matches!(case, Case::Convolution))
             .then_some("it compiles and times its kernels on a real GPU");
-        if let Some(reason) = hopeless.or(cannot_simulate) {
+        if let Some(reason) = reason_to_stop.or(cannot_simulate) {
             checks.push(Check::new(&case, Outcome::Skipped, reason));
             continue;
         }
-        match worker.run(&Job::Compute(sdk.with_hip(Some(library)), case.clone()))? {
+        match worker.run(&Job::Compute(libraries.clone(), case.clone()))? {
             Ok(
                 verified @ Verified {
                     compared, gflops, ..
@@ -116,10 +124,10 @@ fn run_suite(
                 };
                 let check = Check {
                     gflops,
-                    ..Check::new(&case, Outcome::Passed, detail)
+                    ..Check::new(&case, Outcome::Passed, detail).solving(&case)
                 };
                 checks.push(match is_simulated {
-                    true => simulate::label(check, verified),
+                    true => as_simulated(check, verified),
                     false => check,
                 });
             }
@@ -127,16 +135,16 @@ fn run_suite(
                 fault: fault @ Fault::Unmodelled(_),
                 ..
             }) => {
-                let cause = format!("{} {case} on {device}: {fault}", suite.title());
-                findings.push(simulate::unchecked(&library.path, cause));
+                let cause = format!("{suite} {case} on {device}: {fault}");
+                findings.push(simulation::unchecked(&library.path, cause));
                 checks.push(Check::new(&case, Outcome::Skipped, fault));
             }
             Err(failure) => {
-                hopeless = match failure.fault {
+                reason_to_stop = match failure.fault {
                     Fault::Hung { .. } => Some("an earlier check hung"),
-                    _ => explain::is_runtime_fault(&failure).then_some("the HIP runtime failed"),
+                    _ => failures::is_runtime_fault(&failure).then_some("the HIP runtime failed"),
                 };
-                findings.push(explain::compute_failure(
+                findings.push(failures::compute_failure(
                     context,
                     usable,
                     (suite, library),
@@ -148,4 +156,23 @@ fn run_suite(
         }
     }
     Ok(checks)
+}
+
+/// Labels a passed check with what the simulator did and did not show.
+fn as_simulated(check: Check, verified: Verified) -> Check {
+    let simulated = Simulated {
+        level: verified.launches.iter().map(|launch| launch.level).min(),
+        launches: verified.launches,
+        unmodelled: verified.unmodelled,
+    };
+    let detail = match (simulated.level, simulated.reason()) {
+        (None, _) => format!("simulated, no kernel: {}", check.detail),
+        (_, None) => format!("simulated, computed: {}", check.detail),
+        (_, Some(reason)) => format!("simulated, launched only: {reason}"),
+    };
+    Check {
+        detail,
+        simulated: Some(simulated),
+        ..check
+    }
 }

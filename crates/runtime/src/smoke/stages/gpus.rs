@@ -4,80 +4,15 @@ use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
 use rocwheel_check::PackageReport;
-use rocwheel_model::manifest::Manifest;
-use rocwheel_model::names;
 
-use super::pytorch::Torch;
-use super::{explain, load, windows};
-use crate::smoke::child::Failure;
-use crate::smoke::protocol::{Device, Fault, Inventory, Job};
+use crate::smoke::child::Setup;
+use crate::smoke::context::{Context, FAMILY_VARIABLE};
+use crate::smoke::device::Device;
+use crate::smoke::explain::{failures, shadows, windows};
+use crate::smoke::os;
+use crate::smoke::probe::{Probe, Usable, loaded_family};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
-use crate::smoke::{Context, Depth, os};
-
-const FAMILY_VARIABLE: &str = "ROCM_SDK_TARGET_FAMILY";
-
-/// What came of asking HIP for its devices.
-pub enum Probe {
-    Listed(Inventory),
-    Failed(Failure),
-    Skipped(&'static str),
-}
-
-impl Probe {
-    pub fn inventory(&self) -> Option<&Inventory> {
-        match self {
-            Self::Listed(inventory) => Some(inventory),
-            _ => None,
-        }
-    }
-}
-
-/// A device to compute on, and the wheel with its kernels.
-pub struct Usable<'a> {
-    pub device: &'a Device,
-    pub kernels: &'a PackageReport,
-}
-
-pub fn probe(context: &Context) -> Result<Probe> {
-    let sdk = &context.sdk;
-    if context.options.depth == Depth::NoGpu {
-        return Ok(Probe::Skipped("--no-gpu"));
-    }
-    if !sdk.has("amdhip64") && sdk.driver_hip().is_none() {
-        return Ok(Probe::Skipped("the wheels have no HIP runtime"));
-    }
-    Ok(
-        match context
-            .spawner
-            .run::<Inventory>(&Job::ListDevices(sdk.with_hip(None)))?
-        {
-            Ok(mut inventory) => {
-                for device in &mut inventory.devices {
-                    device.covered = sdk.covering(&device.target).next().is_some();
-                    device.integrated |= sdk
-                        .layout
-                        .gpus
-                        .gpus
-                        .get(&device.target)
-                        .is_some_and(|gpu| gpu.integrated);
-                }
-                Probe::Listed(inventory)
-            }
-            Err(Failure {
-                fault: Fault::CannotLoad(_),
-                ..
-            }) => Probe::Skipped("the HIP runtime does not load"),
-            Err(Failure {
-                fault: Fault::CannotStart(cause),
-                ..
-            }) if sdk.simulation.is_some() => {
-                let remedy = "Name one GPU, such as gfx1100 or gfx90a:xnack+; `rocwheel families` lists them.";
-                return Err(Error::new("--simulate", cause, remedy));
-            }
-            Err(failure) => Probe::Failed(failure),
-        },
-    )
-}
+use crate::smoke::torch::Torch;
 
 pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usable<'a>>)> {
     let cards = context.machine.cards.iter().filter_map(|card| {
@@ -102,7 +37,7 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
         Probe::Listed(inventory) => inventory,
         Probe::Skipped(reason) => return Ok((skipped(reason), vec![])),
         Probe::Failed(failure) => {
-            let finding = explain::runtime_fault(context, "listing the GPUs", failure);
+            let finding = failures::runtime_fault(context, "listing the GPUs", failure);
             let checks = vec![Check::failed("HIP", failure)];
             let summary = "HIP could not list them".to_owned();
             return Ok((
@@ -114,21 +49,22 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
 
     let devices = chosen(&inventory.devices, context.options.device)?;
     let torch = Torch::installed(&context.sdk)?;
-    let mut findings = load::shadows(&context.sdk, &inventory.loaded);
+    let mut findings = shadows::among(&context.sdk, &inventory.loaded);
     let (mut checks, mut usable) = (Vec::new(), Vec::new());
     for &device in &devices {
-        let (outcome, state) = match context.sdk.covering(&device.target).next() {
-            Some(kernels) => {
+        let (outcome, state) = match device.covered {
+            true => {
                 findings.extend(
                     torch
                         .iter()
                         .filter_map(|torch| torch.missing_kernels(&context.sdk, device)),
                 );
-                usable.push(Usable { device, kernels });
+                let kernels = kernels_for(context, device)?;
+                usable.extend(kernels.map(|kernels| Usable { device, kernels }));
                 (Outcome::Passed, "covered")
             }
-            None if !context.needs_gpu() => (Outcome::Skipped, "no math libraries are installed"),
-            None => {
+            false if !context.needs_gpu() => (Outcome::Skipped, "no math libraries are installed"),
+            false => {
                 let finding = uncovered(context, device, &devices);
                 let outcome = if finding.is_blocking() {
                     Outcome::Failed
@@ -142,10 +78,16 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
         checks.push(Check::new(device, outcome, format!("{}: {state}", device.name)).on(device));
     }
     checks.extend(cards);
-    findings.extend(other_family(context, &usable));
+    let covered: Vec<_> = devices
+        .iter()
+        .copied()
+        .filter(|device| device.covered)
+        .collect();
+    let wrong_family = other_family(context, &covered)?;
+    findings.extend(wrong_family.map(|finding| finding.error_if(usable.is_empty())));
     let summary = format!(
         "the wheels cover {} of {}",
-        usable.len(),
+        covered.len(),
         text::count(devices.len(), "device")
     );
     Ok((
@@ -165,46 +107,30 @@ fn chosen(devices: &[Device], index: Option<usize>) -> Result<Vec<&Device>> {
     Ok(vec![devices.get(index).ok_or_else(missing)?])
 }
 
-/// A process loads the libraries of one family, however many are installed.
-fn other_family(context: &Context, usable: &[Usable]) -> Option<Finding> {
-    let named = context
-        .machine
-        .variable(FAMILY_VARIABLE)
-        .unwrap_or_default()
-        .split([',', ';', ' ']);
-    // As `rocm_sdk` chooses: the family of that name, else the smallest that has the GPU.
-    let family_of = |name: &str| {
-        let is_it = |manifest: &Manifest| {
-            manifest
-                .family
-                .as_ref()
-                .is_some_and(|own| names::same(own, name))
-        };
-        let has_it =
-            |manifest: &Manifest| manifest.targets.iter().any(|gpu| names::same(gpu, name));
-        let fitting = context
-            .sdk
-            .math_packages()
-            .filter(|p| is_it(&p.manifest) || has_it(&p.manifest));
-        fitting.min_by_key(|p| (!is_it(&p.manifest), p.manifest.targets.len()))
+/// The wheel whose kernels a program gets when it sees only this device. `None` if `rocm_sdk`
+/// loads a family that has none for it.
+fn kernels_for<'a>(context: &'a Context, device: &'a Device) -> Result<Option<&'a PackageReport>> {
+    let mut covering = context.sdk.covering(&device.target);
+    if context.sdk.simulation.is_some() {
+        return Ok(covering.next());
+    }
+    let loaded = loaded_family(&context.sdk, context.worker_on(device))?;
+    Ok(covering.find(|package| loaded.is_none_or(|loaded| loaded.dir == package.dir)))
+}
+
+/// A process loads the libraries of one family, which may not serve every covered device.
+fn other_family(context: &Context, covered: &[&Device]) -> Result<Option<Finding>> {
+    if context.sdk.simulation.is_some() {
+        return Ok(None);
+    }
+    let as_programs_start = context.spawner.worker(Setup::default());
+    let Some(loaded) = loaded_family(&context.sdk, as_programs_start)? else {
+        return Ok(None);
     };
-    // One name that fits no installed family voids the variable.
-    let named: Option<Vec<_>> = named
-        .filter(|name| !name.is_empty())
-        .map(family_of)
-        .collect();
-    let chosen = named
-        .into_iter()
-        .flatten()
-        .min_by_key(|package| &package.name);
-    let loaded = chosen.unwrap_or(usable.first()?.kernels);
-    let is_served = |each: &&Usable| {
-        context
-            .sdk
-            .covering(&each.device.target)
-            .any(|package| package.dir == loaded.dir)
+    let is_served = |device: &Device| loaded.manifest.targets.contains(&device.target);
+    let Some(device) = covered.iter().find(|device| !is_served(device)) else {
+        return Ok(None);
     };
-    let Usable { device, .. } = usable.iter().find(|each| !is_served(each))?;
     let cause = format!(
         "programs load {}, which has no kernels for {device}",
         loaded.name
@@ -215,12 +141,7 @@ fn other_family(context: &Context, usable: &[Usable]) -> Option<Finding> {
         ("HIP_VISIBLE_DEVICES", &mask),
     ]);
     let remedy = format!("To use that GPU, run {set}.");
-    let serves_none = !usable.iter().any(|each| is_served(&each));
-    Some(
-        Code::UncoveredGpu
-            .at(FAMILY_VARIABLE, cause, remedy)
-            .error_if(serves_none),
-    )
+    Ok(Some(Code::UncoveredGpu.at(FAMILY_VARIABLE, cause, remedy)))
 }
 
 fn uncovered(context: &Context, device: &Device, devices: &[&Device]) -> Finding {

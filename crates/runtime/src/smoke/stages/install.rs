@@ -6,12 +6,12 @@ use rocwheel_base::text;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
 
-use super::explain::REPORT;
-use super::pytorch::Torch;
-use crate::smoke::Context;
-use crate::smoke::remedies::SAME_INDEX;
+use crate::smoke::context::Context;
+use crate::smoke::explain::failures::REPORT;
+use crate::smoke::explain::remedies::SAME_INDEX;
 use crate::smoke::report::{Stage, StageName};
 use crate::smoke::sdk::Sdk;
+use crate::smoke::torch::Torch;
 
 pub fn run(context: &Context) -> Result<Stage> {
     let sdk = &context.sdk;

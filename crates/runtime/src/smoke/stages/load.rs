@@ -1,6 +1,7 @@
-//! Load: each public library loads alone in a fresh process, and each tool runs.
+//! Load: each public library loads alone in a fresh process, `rocm_sdk` loads them together, and
+//! each tool runs.
 //!
-//! Nothing is preloaded, because bindings such as `hip-python` open a library by its path alone.
+//! Loading alone tests the RPATHs: bindings such as `hip-python` open a library by its path alone.
 //! A DLL has no RPATH, so on Windows each is loaded as `rocm_sdk` loads it.
 
 use std::env::consts::EXE_SUFFIX;
@@ -9,16 +10,21 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::{paths, text};
+use rocwheel_base::text;
 use rocwheel_check::PackageReport;
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::explain;
+use crate::smoke::cases::Suite;
+use crate::smoke::child::Setup;
+use crate::smoke::context::{Context, Depth};
+use crate::smoke::explain::failures;
+use crate::smoke::explain::shadows::{self, is_same};
+use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::knowledge::KNOWLEDGE;
-use crate::smoke::protocol::{Fault, Job, Libraries};
+use crate::smoke::probe::loaded_family;
+use crate::smoke::protocol::{Job, Libraries};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
 use crate::smoke::sdk::Sdk;
-use crate::smoke::{Context, Depth};
 
 pub struct Loaded {
     pub stage: Stage,
@@ -73,7 +79,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
                 checks.push(Check::new(path, Outcome::Passed, "it loads alone"));
             }
             Err(failure) => {
-                findings.push(explain::load_failure(context, package, path, &failure));
+                findings.push(failures::load_failure(context, package, path, &failure));
                 checks.push(Check::failed(path, &failure));
                 unloadable.push(path.clone());
             }
@@ -81,7 +87,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
     }
     mapped.sort();
     mapped.dedup();
-    findings.extend(shadows(&context.sdk, &mapped));
+    findings.extend(shadows::among(&context.sdk, &mapped));
 
     let ran = tools
         .par_iter()
@@ -92,6 +98,22 @@ pub fn run(context: &Context) -> Result<Loaded> {
         libraries.len() - unloadable.len(),
         libraries.len()
     );
+    if unloadable.is_empty() {
+        match load_through_sdk(context)? {
+            None => {}
+            Some(Ok(())) => checks.push(Check::new(
+                "rocm_sdk",
+                Outcome::Passed,
+                "it loads them together",
+            )),
+            Some(Err(failure)) => {
+                findings.push(failures::sdk_failure(context, &failure));
+                checks.push(Check::failed("rocm_sdk", &failure));
+                summary += " alone, but not through rocm_sdk";
+                unloadable.extend(libraries.iter().map(|(_, library)| library.path.clone()));
+            }
+        }
+    }
     if !tools.is_empty() {
         let working = failures.iter().filter(|failure| failure.is_none()).count();
         summary += &format!(", {working} of {} run", text::count(tools.len(), "tool"));
@@ -102,6 +124,27 @@ pub fn run(context: &Context) -> Result<Loaded> {
         stage: Stage::done(StageName::Load, summary, checks, findings),
         unloadable,
     })
+}
+
+/// Has the installed `rocm_sdk` preload what PyTorch does, and what the compute stage will use.
+/// `None` if it is not installed.
+fn load_through_sdk(context: &Context) -> Result<Option<Result<(), Failure>>> {
+    let sdk = &context.sdk;
+    let family = loaded_family(sdk, context.spawner.worker(Setup::default()))?;
+    let family = family.or_else(|| sdk.families().next());
+    let preloads = sdk.layout.pytorch_preloads.iter().map(String::as_str);
+    let names = preloads.chain(Suite::ALL.map(Suite::short_name));
+    let Some(request) = sdk.request(names.filter(|name| sdk.library(name, family).is_some()))
+    else {
+        return Ok(None);
+    };
+    let job = Job::Load(Libraries {
+        site: sdk.site.clone(),
+        simulation: None,
+        through_sdk: Some(request),
+        libraries: Vec::new(),
+    });
+    Ok(Some(context.spawner.run::<Vec<PathBuf>>(&job)?.map(drop)))
 }
 
 /// Runs a tool as a user would: through its console script, if it has one.
@@ -160,47 +203,4 @@ fn has_script(sdk: &Sdk, package: &PackageReport, script: &Path) -> bool {
         .flatten()
         .filter(|file| file.path.starts_with("../"));
     outside.any(|file| is_same(&sdk.site.join(&file.path), script))
-}
-
-fn is_same(a: &Path, b: &Path) -> bool {
-    same_file::is_same_file(a, b).unwrap_or(false)
-}
-
-/// The libraries in a process that are not the wheels' own copies. A hard link is the same copy.
-pub fn shadows(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
-    let libraries = sdk
-        .packages()
-        .flat_map(|package| package.manifest.libraries.values());
-    let platform = &sdk.layout.platform;
-    let mut ours: Vec<_> = libraries.flat_map(|library| &library.load_order).collect();
-    ours.retain(|path| !platform.python_loads.matches(paths::file_name(path)));
-    // On Windows only ROCm's own DLLs are kept from sharing a name with Python's.
-    ours.retain(|path| !cfg!(windows) || sdk.layout.is_rocm_library(paths::file_name(path)));
-    let stem = |name: &str| name.split(".so").next().map(str::to_lowercase);
-    let shadow = |file: &PathBuf| {
-        let name = file.file_name()?.to_string_lossy();
-        let namesakes: Vec<_> = ours
-            .iter()
-            .filter(|path| stem(paths::file_name(path)) == stem(&name))
-            .collect();
-        let own = namesakes.first()?;
-        if namesakes
-            .iter()
-            .any(|path| is_same(&sdk.site.join(path), file))
-        {
-            return None;
-        }
-        let cause = format!(
-            "another copy is loaded beside it or in its place: {}",
-            file.display()
-        );
-        let remedy = match cfg!(windows) {
-            true => "Remove the program that injects the other copy, or report this as a fault.",
-            false => {
-                "Take the other copy out of LD_PRELOAD, LD_LIBRARY_PATH and /etc/ld.so.preload."
-            }
-        };
-        Some(Code::ShadowedLibrary.at(own, cause, remedy))
-    };
-    loaded.iter().filter_map(shadow).collect()
 }

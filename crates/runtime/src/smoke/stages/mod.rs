@@ -1,11 +1,8 @@
-//! The stages, and the explanations that they share.
+//! The stages of the test. Each returns its part of the report.
 
 pub mod compute;
-mod explain;
 pub mod gpus;
 pub mod install;
 pub mod load;
 pub mod pytorch;
 pub mod system;
-mod variables;
-mod windows;

@@ -5,11 +5,11 @@ use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::{Dotted, Manylinux};
 
-use super::gpus::Probe;
-use super::{variables, windows};
-use crate::smoke::Context;
-use crate::smoke::machine::{AMD, DeviceFile, Machine};
-use crate::smoke::protocol::{Fault, Job};
+use crate::smoke::context::Context;
+use crate::smoke::explain::{no_gpu, variables, windows};
+use crate::smoke::fault::Fault;
+use crate::smoke::probe::Probe;
+use crate::smoke::protocol::Job;
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
 
 pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
@@ -38,7 +38,7 @@ pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
         _ => devices.is_some_and(<[_]>::is_empty),
     };
     if sees_none && context.needs_gpu() {
-        let finding = why_no_gpu(context);
+        let finding = no_gpu::explain(context);
         facts.push(finding.cause.clone());
         findings.push(finding);
     }
@@ -78,11 +78,11 @@ fn old_glibc(context: &Context, load: &Stage) -> Option<Finding> {
         format!("it needs a system with glibc {needed}, and this Python runs on {present}"),
         "Use a newer Linux or container, or wheels that were built on an older one.",
     );
-    let is_felt = load
+    let has_failed_a_load = load
         .findings
         .iter()
         .any(|finding| finding.code == Code::OldPlatform);
-    Some(finding.error_if(is_felt))
+    Some(finding.error_if(has_failed_a_load))
 }
 
 fn host_libraries(context: &Context) -> Result<Vec<Check>> {
@@ -105,104 +105,4 @@ fn host_libraries(context: &Context) -> Result<Vec<Check>> {
         )
     };
     names.into_par_iter().map(open).collect()
-}
-
-/// The first obstacle on the way from the hardware to HIP.
-fn why_no_gpu(context: &Context) -> Finding {
-    let machine = &context.machine;
-    if cfg!(windows) {
-        return windows::why_no_gpu(machine).unwrap_or_else(|| no_hardware(machine));
-    }
-    let card = machine.amd_card();
-    if machine.wsl {
-        return on_wsl(context);
-    }
-    if card.is_none() && machine.nodes.is_empty() {
-        return variables::hiding_mask(machine)
-            .filter(|_| machine.kfd == DeviceFile::Usable)
-            .unwrap_or_else(|| no_hardware(machine));
-    }
-    if let Some(card) =
-        card.filter(|card| machine.nodes.is_empty() && card.driver.as_deref() != Some("amdgpu"))
-    {
-        let cause = match &card.driver {
-            Some(driver) => format!("the AMD GPU is bound to {driver}, not to the amdgpu driver"),
-            None if machine.amdgpu_loaded => {
-                "the amdgpu driver did not take the AMD GPU".to_owned()
-            }
-            None => "the amdgpu driver is not loaded".to_owned(),
-        };
-        let remedy = "Run `sudo modprobe amdgpu` and read `sudo dmesg`; a new GPU needs a new kernel and firmware.";
-        return Code::NoDriver.at(format!("PCI {}", card.address), cause, remedy);
-    }
-    let renders = machine
-        .nodes
-        .iter()
-        .map(|node| (node.render_path.as_str(), node.render));
-    let renders = renders.filter(|_| {
-        machine
-            .nodes
-            .iter()
-            .all(|node| node.render != DeviceFile::Usable)
-    });
-    let mut files = [("/dev/kfd", machine.kfd)].into_iter().chain(renders);
-    match files.find(|(_, state)| *state != DeviceFile::Usable) {
-        Some((path, DeviceFile::Denied)) => Code::DevicePermission.at(
-            path,
-            format!("this user may not open {path}"),
-            "Run `sudo usermod -aG render,video $USER` and log in again; give a container `--group-add` with the file's group number.",
-        ),
-        Some((path, _)) => Code::NoDeviceNode.at(
-            path,
-            format!("there is an AMD GPU, but no {path}"),
-            "Start a container with `--device=/dev/kfd --device=/dev/dri`; outside one, use a kernel built with HSA_AMD.",
-        ),
-        None => variables::hiding_mask(machine).unwrap_or_else(|| unused_by_hip(machine)),
-    }
-}
-
-fn no_hardware(machine: &Machine) -> Finding {
-    let too_old = machine.cards.iter().find(|card| card.vendor == AMD);
-    let remedy =
-        "Use a machine with a supported AMD GPU, or pass --no-gpu to test the install alone.";
-    match too_old.and_then(|card| Some((card, card.why_unusable()?))) {
-        Some((card, cause)) => {
-            Code::UnsupportedGpu.at(format!("PCI {}", card.address), cause, remedy)
-        }
-        None => Code::NoGpu.at("this machine", "no AMD GPU is present", remedy),
-    }
-}
-
-fn unused_by_hip(machine: &Machine) -> Finding {
-    let cause = match machine.nodes.first() {
-        Some(node) => format!(
-            "the driver offers a {}, but HIP does not take it",
-            node.target
-        ),
-        None => "the driver does not offer the AMD GPU for computing".to_owned(),
-    };
-    let remedy = "Look for `kfd` in `sudo dmesg`, and run again with AMD_LOG_LEVEL=3; the GPU may be newer than the kernel or this ROCm.";
-    Code::NoGpu.at("/dev/kfd", cause, remedy)
-}
-
-fn on_wsl(context: &Context) -> Finding {
-    let (cause, remedy) = if context.machine.dxg != DeviceFile::Usable {
-        (
-            "WSL offers no GPU through /dev/dxg",
-            "Use WSL 2 with AMD's Windows driver; start a container with `--device=/dev/dxg`.",
-        )
-    } else if let Some(finding) = variables::hiding_mask(&context.machine) {
-        return finding;
-    } else if context.sdk.has("rocdxg") {
-        (
-            "librocdxg finds no AMD GPU behind /dev/dxg",
-            "Update AMD's Windows driver to one that supports ROCm on WSL for this GPU.",
-        )
-    } else {
-        (
-            "on WSL ROCm reaches the GPU through librocdxg, which these wheels lack",
-            "Install a ROCm release that has librocdxg, or librocdxg itself.",
-        )
-    };
-    Code::WslRuntime.at("/dev/dxg", cause, remedy)
 }

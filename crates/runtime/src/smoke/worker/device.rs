@@ -8,10 +8,12 @@ use std::time::Instant;
 
 use super::api::*;
 use super::numbers::{self, Numbers};
-use super::{Fault, Result, cannot_load};
+use super::reply::{Result, cannot_load};
 use crate::loader;
 use crate::smoke::cases::{Element, Gemm};
-use crate::smoke::protocol::{Device, DeviceKind, Inventory, Verified};
+use crate::smoke::device::{Device, DeviceKind};
+use crate::smoke::fault::Fault;
+use crate::smoke::protocol::{Inventory, Verified};
 
 /// Not one, so that a library that ignores it fails.
 pub const ALPHA: f32 = 2.0;

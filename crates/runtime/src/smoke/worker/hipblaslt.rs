@@ -4,8 +4,9 @@ use std::ptr::null_mut;
 
 use super::api::*;
 use super::device::{ALPHA, BETA, Buffer, verify_gemm};
-use super::{Fault, Result};
+use super::reply::Result;
 use crate::smoke::cases::{Element, Gemm};
+use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
 
 const MAX_WORKSPACE: u64 = 32 << 20;

@@ -6,7 +6,8 @@ use std::ptr::null;
 
 use super::api::*;
 use super::device::text;
-use super::{Fault, Result, announce};
+use super::reply::{Result, announce};
+use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
 
 const KERNEL: &str = r#"extern "C" __global__ void twice(float* x) { x[threadIdx.x] *= 2; }"#;

@@ -3,8 +3,9 @@
 use super::api::*;
 use super::device::Buffer;
 use super::numbers::{self, Expected, Numbers};
-use super::{Fault, Result};
+use super::reply::Result;
 use crate::smoke::cases::Element::F32;
+use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
 
 const CHANNELS: usize = 3;

@@ -8,40 +8,38 @@ mod hipblaslt;
 mod hiprtc;
 mod miopen;
 mod numbers;
+mod reply;
 mod rocblas;
 mod simulator;
 
-use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
 use super::cases::Case;
+use super::fault::Fault;
 use super::os;
-use super::protocol::{Fault, Job, Libraries, MARKER, Message, Verified};
+use super::protocol::{Job, Libraries, Message, SdkRequest, Verified};
 use crate::loader::{self, Scope};
+use reply::{Result, announce, cannot_load, send};
 
-type Result<T = ()> = std::result::Result<T, Fault>;
+/// The `rocm_sdk` package of the environment under test. An error is the exception that it raised.
+pub trait RocmSdk {
+    /// Calls `find_libraries`.
+    fn find(&self, request: &SdkRequest) -> std::result::Result<Vec<PathBuf>, String>;
+    /// Calls `initialize_process`, as `import torch` does.
+    fn load(&self, request: &SdkRequest) -> std::result::Result<(), String>;
+}
 
 /// Does the jobs that arrive on stdin, until it closes.
-pub fn work() {
+pub fn work(rocm_sdk: &dyn RocmSdk) {
     for job in os::jobs() {
-        send(&Message::Done(perform(job)));
+        send(&Message::Done(perform(job, rocm_sdk)));
     }
 }
 
-fn send(message: &Message) {
-    // A library may have left a line unfinished.
-    let line = format!("\n{MARKER}{}\n", json!(message));
-    let _ = io::stdout().write_all(line.as_bytes());
-}
-
-fn announce(function: &str) {
-    send(&Message::Calling(function.to_owned()));
-}
-
-fn perform(job: Job) -> Result<Value> {
+fn perform(job: Job, rocm_sdk: &dyn RocmSdk) -> Result<Value> {
     Ok(match job {
         Job::Open(file) => {
             announce(os::LOAD_FUNCTION);
@@ -49,16 +47,17 @@ fn perform(job: Job) -> Result<Value> {
             json!(loader::loaded_files().map_err(cannot_load)?)
         }
         Job::Load(libraries) => {
-            load(&libraries)?;
+            load(&libraries, rocm_sdk)?;
             json!(loader::loaded_files().map_err(cannot_load)?)
         }
+        Job::Find(request) => json!(rocm_sdk.find(&request).map_err(Fault::Raised)?),
         Job::Run(program, arguments) => json!(run(&program, &arguments)?),
         Job::ListDevices(libraries) => {
-            load(&libraries)?;
+            load(&libraries, rocm_sdk)?;
             json!(device::inventory()?)
         }
         Job::Compute(libraries, case) => {
-            load(&libraries)?;
+            load(&libraries, rocm_sdk)?;
             json!(match libraries.simulation {
                 Some(_) => simulator::watch(&libraries.site, || compute(&case))?,
                 None => compute(&case)?,
@@ -67,22 +66,19 @@ fn perform(job: Job) -> Result<Value> {
     })
 }
 
-fn cannot_load(error: io::Error) -> Fault {
-    Fault::CannotLoad(error.to_string())
-}
-
-/// As `import torch` does.
-fn load(
-    Libraries {
-        site,
-        simulation,
-        libraries,
-    }: &Libraries,
-) -> Result {
+fn load(wanted: &Libraries, rocm_sdk: &dyn RocmSdk) -> Result {
     announce(os::LOAD_FUNCTION);
-    simulation.iter().try_for_each(simulator::start)?;
-    let load = |library| loader::load(site, library, Scope::Global).map_err(cannot_load);
-    libraries.iter().try_for_each(load)
+    wanted.simulation.iter().try_for_each(simulator::start)?;
+    if let Some(request) = &wanted.through_sdk {
+        announce("rocm_sdk.initialize_process");
+        rocm_sdk.load(request).map_err(Fault::Raised)?;
+        announce(os::LOAD_FUNCTION);
+    }
+    // What `rocm_sdk` has loaded stays first in the search for symbols.
+    for library in &wanted.libraries {
+        loader::load(&wanted.site, library, Scope::Global).map_err(cannot_load)?;
+    }
+    Ok(())
 }
 
 fn run(program: &Path, arguments: &[String]) -> Result {

@@ -2,8 +2,9 @@
 
 use half::{bf16, f16};
 
-use super::{Fault, Result};
+use super::reply::Result;
 use crate::smoke::cases::{Element, Gemm};
+use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
 
 /// Beyond this, evenly spread results are compared, and the others need only be finite.

@@ -1,9 +1,9 @@
 //! rocBLAS: GEMMs, whose kernels are in its database, and saxpy, whose kernel is in the library.
 
-use super::Result;
 use super::api::*;
 use super::device::{ALPHA, BETA, Buffer, verify_gemm};
 use super::numbers::{self, Expected, Numbers};
+use super::reply::Result;
 use crate::smoke::cases::{Element, Gemm};
 use crate::smoke::protocol::Verified;
 

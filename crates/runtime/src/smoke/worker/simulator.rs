@@ -7,10 +7,11 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use super::{Fault, Result, cannot_load};
+use super::reply::{Result, cannot_load};
 use crate::loader::{self, Scope};
+use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
-use crate::smoke::simulate::{Launch, Level, Simulation};
+use crate::smoke::simulation::{Launch, Level, Simulation};
 
 type Start = unsafe extern "C" fn(*const c_char) -> c_int;
 type TakeEvents = unsafe extern "C" fn() -> *const c_char;

@@ -10,8 +10,9 @@ mod headers;
 
 use std::ffi::{c_char, c_void};
 
-use super::{Fault, Result, announce};
 use crate::loader;
+use crate::smoke::fault::Fault;
+use crate::smoke::worker::reply::{Result, announce};
 
 /// A handle, or an address on the device.
 pub type Opaque = *mut c_void;

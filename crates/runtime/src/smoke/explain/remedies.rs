@@ -3,8 +3,8 @@
 use rocwheel_check::PackageReport;
 use rocwheel_model::names;
 
-use super::knowledge::KNOWLEDGE;
-use super::sdk::Sdk;
+use crate::smoke::knowledge::KNOWLEDGE;
+use crate::smoke::sdk::Sdk;
 
 /// PyPI's packages of these names are not the wheels.
 pub const SAME_INDEX: &str = "with the --index-url or --find-links that these wheels came from";
@@ -12,9 +12,14 @@ pub const SAME_INDEX: &str = "with the --index-url or --find-links that these wh
 impl Sdk {
     pub fn reinstall(&self, package: &PackageReport) -> String {
         let version = package.version.as_ref().unwrap_or(&self.version);
-        format!(
-            "`pip install --force-reinstall --no-deps \"{}=={version}\"`, {SAME_INDEX}",
-            package.name
+        reinstall([(package.name.clone(), version.clone())])
+    }
+
+    pub fn reinstall_all(&self) -> String {
+        reinstall(
+            self.versions()
+                .into_iter()
+                .filter(|(name, _)| names::is_rocm(name)),
         )
     }
 
@@ -61,4 +66,14 @@ impl Sdk {
         });
         families.min().map(|(_, extra)| extra)
     }
+}
+
+fn reinstall(versions: impl IntoIterator<Item = (String, String)>) -> String {
+    let pins = versions
+        .into_iter()
+        .map(|(name, version)| format!(" \"{name}=={version}\""));
+    format!(
+        "`pip install --force-reinstall --no-deps{}`, {SAME_INDEX}",
+        String::from_iter(pins)
+    )
 }

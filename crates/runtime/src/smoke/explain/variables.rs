@@ -5,10 +5,11 @@ use std::{env, fs};
 
 use rocwheel_base::finding::{Code, Finding, Severity};
 
+use crate::smoke::context::Context;
+use crate::smoke::device::Device;
 use crate::smoke::knowledge::{KNOWLEDGE, KernelVariable};
-use crate::smoke::machine::{Machine, target_name};
-use crate::smoke::protocol::Device;
-use crate::smoke::{Context, os};
+use crate::smoke::machine::Machine;
+use crate::smoke::os;
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
@@ -29,7 +30,7 @@ pub fn findings(context: &Context, devices: &[Device]) -> Vec<Finding> {
         .collect()
 }
 
-fn unset(name: &str) -> String {
+pub fn unset(name: &str) -> String {
     let unset = os::unset(name);
     format!("Run {unset}, and remove it from whatever script sets it.")
 }
@@ -44,12 +45,8 @@ pub fn redirect_of(machine: &Machine, library: &str) -> Option<String> {
 
 /// A mask that may be why HIP lists no device.
 pub fn hiding_mask(machine: &Machine) -> Option<Finding> {
-    let rocr = machine
-        .variable("ROCR_VISIBLE_DEVICES")
-        .map(|mask| ("ROCR_VISIBLE_DEVICES", mask));
-    let masks: Vec<_> = rocr.into_iter().chain(machine.hip_mask()).collect();
     let keeps_first = |mask: &str| mask.split(',').next() == Some("0");
-    let (name, mask) = masks.into_iter().rfind(|(_, mask)| !keeps_first(mask))?;
+    let (name, mask) = machine.masks().rfind(|(_, mask)| !keeps_first(mask))?;
     let cause = format!("{name}={mask:?} hides every GPU");
     machine
         .visible_nodes()
@@ -198,4 +195,8 @@ fn other_rocm(context: &Context) -> Option<Finding> {
     let cause = format!("it leads to another ROCm, in {}", folder.display());
     let remedy = format!("Take that folder out of {NAME}.");
     Some(Code::ShadowedLibrary.at(NAME, cause, remedy).as_warning())
+}
+
+fn target_name([major, minor, step]: [u32; 3]) -> String {
+    format!("gfx{major}{minor:x}{step:x}")
 }

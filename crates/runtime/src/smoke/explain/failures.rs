@@ -7,19 +7,18 @@ use rocwheel_base::paths;
 use rocwheel_check::PackageReport;
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::gpus::Usable;
 use super::{variables, windows};
-use crate::smoke::Context;
 use crate::smoke::cases::{Case, Suite};
-use crate::smoke::child::Failure;
+use crate::smoke::context::Context;
+use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::os::{CXX_HEADERS, DRIVER_LOG, DRIVER_REMEDY};
-use crate::smoke::protocol::Fault;
+use crate::smoke::probe::Usable;
 
 pub const REPORT: &str = "send the output of --json to whoever built the wheels";
 
 fn code_of(fault: &Fault) -> Code {
     match fault {
-        Fault::CannotLoad(_) | Fault::CannotStart(_) => Code::CannotLoad,
+        Fault::CannotLoad(_) | Fault::Raised(_) | Fault::CannotStart(_) => Code::CannotLoad,
         Fault::NoSuchFunction | Fault::Status(_) | Fault::NoAlgorithm => Code::CallFailed,
         Fault::Wrong(_) => Code::WrongResult,
         Fault::Unmodelled(_) => Code::UncheckedSimulation,
@@ -84,6 +83,21 @@ pub fn load_failure(
     Code::CannotLoad.at(path, cause, repair)
 }
 
+/// Every library loads alone, but `rocm_sdk` cannot load them.
+pub fn sdk_failure(context: &Context, failure: &Failure) -> Finding {
+    const PRELOAD_VARIABLE: &str = "ROCM_SDK_PRELOAD_LIBRARIES";
+    let remedy = match &failure.fault {
+        Fault::Raised(message) if message.contains(PRELOAD_VARIABLE) => {
+            variables::unset(PRELOAD_VARIABLE)
+        }
+        _ => format!(
+            "Run {}. If it fails again, {REPORT}.",
+            context.sdk.reinstall_all()
+        ),
+    };
+    code_of(&failure.fault).at("rocm_sdk", failure, remedy)
+}
+
 /// Whether it happened in a HIP call that runs none of the wheels' kernels.
 pub fn is_runtime_fault(failure: &Failure) -> bool {
     let function = failure.function.as_deref().unwrap_or_default();
@@ -105,13 +119,13 @@ pub fn compute_failure(
     case: &Case,
     failure: &Failure,
 ) -> Finding {
-    let doing = format!("{} {case} on {device}", suite.title());
+    let doing = format!("{suite} {case} on {device}");
     if is_runtime_fault(failure) {
         return runtime_fault(context, doing, failure);
     }
     let cause = format!("{doing}: {failure}");
     let reinstall = format!("Run {}.", context.sdk.reinstall(kernels));
-    let repair = variables::redirect_of(&context.machine, &suite.short_name()).unwrap_or(reinstall);
+    let repair = variables::redirect_of(&context.machine, suite.short_name()).unwrap_or(reinstall);
     let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
     let code = code_of(&failure.fault);
     match (case, &failure.fault) {

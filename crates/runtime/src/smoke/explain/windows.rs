@@ -6,7 +6,7 @@ use std::path::Path;
 use rocwheel_base::finding::{Code, Finding};
 
 use super::variables;
-use crate::smoke::Context;
+use crate::smoke::context::Context;
 use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::machine::Machine;
 use crate::smoke::protocol::Inventory;

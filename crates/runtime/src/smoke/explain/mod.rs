@@ -1,0 +1,8 @@
+//! Turns what went wrong into a finding: the cause, and a remedy that the user can follow.
+
+pub mod failures;
+pub mod no_gpu;
+pub mod remedies;
+pub mod shadows;
+pub mod variables;
+pub mod windows;

@@ -1,0 +1,51 @@
+//! Other copies of the wheels' libraries that got into a process.
+
+use std::path::{Path, PathBuf};
+
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+
+use crate::smoke::sdk::Sdk;
+
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    same_file::is_same_file(a, b).unwrap_or(false)
+}
+
+/// The libraries in a process that are not the wheels' own copies. A hard link is the same copy.
+pub fn among(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
+    let libraries = sdk
+        .packages()
+        .flat_map(|package| package.manifest.libraries.values());
+    let platform = &sdk.layout.platform;
+    let mut ours: Vec<_> = libraries.flat_map(|library| &library.load_order).collect();
+    ours.retain(|path| !platform.python_loads.matches(paths::file_name(path)));
+    // On Windows only ROCm's own DLLs are kept from sharing a name with Python's.
+    ours.retain(|path| !cfg!(windows) || sdk.layout.is_rocm_library(paths::file_name(path)));
+    let stem = |name: &str| name.split(".so").next().map(str::to_lowercase);
+    let shadow = |file: &PathBuf| {
+        let name = file.file_name()?.to_string_lossy();
+        let namesakes: Vec<_> = ours
+            .iter()
+            .filter(|path| stem(paths::file_name(path)) == stem(&name))
+            .collect();
+        let own = namesakes.first()?;
+        if namesakes
+            .iter()
+            .any(|path| is_same(&sdk.site.join(path), file))
+        {
+            return None;
+        }
+        let cause = format!(
+            "another copy is loaded beside it or in its place: {}",
+            file.display()
+        );
+        let remedy = match cfg!(windows) {
+            true => "Remove the program that injects the other copy, or report this as a fault.",
+            false => {
+                "Take the other copy out of LD_PRELOAD, LD_LIBRARY_PATH and /etc/ld.so.preload."
+            }
+        };
+        Some(Code::ShadowedLibrary.at(own, cause, remedy))
+    };
+    loaded.iter().filter_map(shadow).collect()
+}
