@@ -18,7 +18,8 @@ use rocwheel_model::manifest::Manifest;
 use rocwheel_pack::input::Input;
 use rocwheel_wheel::{FileName, Headers, Requirement, Summary};
 
-use crate::subject::{Options, check};
+use crate::prepare::Recipe;
+use crate::subject::Subject;
 
 static LAYOUT: LazyLock<Layout> = LazyLock::new(Layout::builtin);
 
@@ -78,10 +79,7 @@ pub fn wheel(bytes: &[u8]) {
         let output = tempfile::tempfile().unwrap();
         let _ = rocwheel_wheel::repack(&path, output, str::to_owned, |_, bytes| Ok(bytes.to_vec()));
     }
-    let _ = check(&Options {
-        paths: vec![path],
-        ..Options::default()
-    });
+    let _ = Subject::load(&[path], &Recipe::default()).map(|subject| subject.check());
 }
 
 /// A tar, compressed or not, or a wheel: as an input, and as the devel wheel's root.

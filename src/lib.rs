@@ -10,6 +10,7 @@ mod html;
 mod index;
 mod inspect;
 mod pipeline;
+mod prepare;
 mod promote;
 mod provenance;
 #[cfg(feature = "python")]

@@ -20,12 +20,17 @@ use rocwheel_wheel::environment::site_packages;
 use rocwheel_wheel::{FileName, distributions_at, release_of};
 use zip::ZipArchive;
 
-use crate::subject::Options;
+use crate::prepare::Recipe;
 
 /// Adds what the libraries themselves say to the static checks' `report`.
-pub fn simulate(options: &Options, spawner: &Spawner, report: &mut Report) -> Result<Vec<Run>> {
+pub fn simulate(
+    paths: &[PathBuf],
+    recipe: &Recipe,
+    spawner: &Spawner,
+    report: &mut Report,
+) -> Result<Vec<Run>> {
     let (mut sites, mut wheels) = (Vec::new(), BTreeSet::new());
-    for path in &options.paths {
+    for path in paths {
         match (site_packages(path)?, distributions_at(path)?) {
             (Some(site), _) => sites.push(site),
             (None, found) if !found.is_empty() => wheels.extend(found),
@@ -68,8 +73,8 @@ pub fn simulate(options: &Options, spawner: &Spawner, report: &mut Report) -> Re
         let cause = format!("nothing was simulated: {cause}");
         findings.push(Code::UncheckedSimulation.at("--simulate", cause, remedy));
     }
-    let layout = Layout::load(options.layout.as_deref())?;
-    report.extend(findings, &[&layout.waivers[..], &options.waivers].concat());
+    let layout = Layout::load(recipe.layout.as_deref())?;
+    report.extend(findings, &recipe.waivers(&layout, None));
     Ok(runs)
 }
 

@@ -7,22 +7,10 @@ use rocwheel_base::finding::Waiver;
 use rocwheel_check::Report;
 use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::Layout;
-use rocwheel_pack::input::Input;
-use rocwheel_pack::plan::{Plan, Request, SearchPath, Shape};
-use rocwheel_wheel::cache::Cache;
 use rocwheel_wheel::distributions_at;
 use rocwheel_wheel::environment::site_packages;
 
-use crate::pipeline::tree_of;
-
-#[derive(Debug, Default)]
-pub struct Options {
-    pub paths: Vec<PathBuf>,
-    pub families: Vec<String>,
-    pub search_path: Vec<PathBuf>,
-    pub layout: Option<String>,
-    pub waivers: Vec<Waiver>,
-}
+use crate::prepare::Recipe;
 
 /// What the paths hold, ready to be checked or described.
 pub struct Subject {
@@ -31,16 +19,12 @@ pub struct Subject {
     waivers: Vec<Waiver>,
 }
 
-pub fn check(options: &Options) -> Result<Report> {
-    Ok(Subject::load(options)?.check())
-}
-
 impl Subject {
     /// Wheels are taken as one set, and build inputs as the wheels that they would become.
-    pub fn load(options: &Options) -> Result<Self> {
-        let mut layout = Layout::load(options.layout.as_deref())?;
+    pub fn load(paths: &[PathBuf], recipe: &Recipe) -> Result<Self> {
+        let mut layout = Layout::load(recipe.layout.as_deref())?;
         let (mut trees, mut wheels, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
-        for path in &options.paths {
+        for path in paths {
             let found = distributions_at(path)?;
             if let Some(site) = site_packages(path)? {
                 trees.push(Tree::of_environment(&site, &mut layout)?);
@@ -56,13 +40,16 @@ impl Subject {
             trees.extend(Tree::of_wheels(&wheels, &mut layout)?);
         }
         for tree in &mut trees {
-            hold_to_families(tree, &options.families, &layout)?;
+            hold_to_families(tree, &recipe.families, &layout)?;
         }
+        let mut plan = None;
         if !inputs.is_empty() {
-            let plan = plan(&inputs, options, &mut layout)?;
-            trees.push(tree_of(&plan, None, &layout, &Cache::default())?);
+            let input = recipe.scan(&inputs, None, &mut layout)?;
+            let prepared = recipe.prepare(input, &layout)?;
+            trees.push(prepared.tree);
+            plan = Some(prepared.plan);
         }
-        let waivers = [&layout.waivers[..], &options.waivers].concat();
+        let waivers = recipe.waivers(&layout, plan.as_ref());
         Ok(Self {
             trees,
             layout,
@@ -73,21 +60,6 @@ impl Subject {
     pub fn check(&self) -> Report {
         rocwheel_check::trees(&self.trees, &self.layout, &self.waivers)
     }
-}
-
-/// Also adapts the layout to the system that the inputs are for.
-pub fn plan(inputs: &[PathBuf], options: &Options, layout: &mut Layout) -> Result<Plan> {
-    let input = Input::scan(inputs, None, layout)?;
-    *layout = input.layout(layout, options.layout.as_deref())?;
-    Plan::make(Request {
-        input,
-        layout,
-        families: &options.families,
-        release_families: &[],
-        shape: Shape::default(),
-        search_path: &SearchPath::new(&options.search_path)?,
-        runtime: None,
-    })
 }
 
 /// For built wheels, `--family` asks whether they serve those GPUs, whatever they claim.

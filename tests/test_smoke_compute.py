@@ -1,5 +1,6 @@
 """The smoke test passes right answers and nothing else, however a library fails."""
 
+import json
 import os
 import shutil
 import signal
@@ -186,6 +187,10 @@ def test_no_other_library_can_stand_for_rocblas(two_family_dist, machine, tmp_pa
         (environment.site / "_rocm_sdk_libraries_gfx90a/lib" / name).unlink()
         lines = record.read_text().splitlines(keepends=True)
         put(record, "".join(line for line in lines if name not in line))
+    [manifest] = environment.site.glob("*gfx90a/.rocwheel/*.json")
+    listed = json.loads(manifest.read_text())
+    del listed["libraries"]["rocblas"], listed["libraries"]["miopen"]
+    put(manifest, json.dumps(listed))
     result = machine.test(environment, SAMPLE_GPUS="gfx90a")
     assert result.computed("hipBLASLt")
     assert (result.code, result.json["verdict"]) == (1, "Failed: no GEMM was verified.")

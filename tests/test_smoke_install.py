@@ -169,6 +169,20 @@ def test_a_tool_is_run_through_its_console_script(environment, machine):
     machine.test(environment, "--no-gpu").succeeded()
 
 
+GLOBBING_ROCM_SDK = """
+import ctypes, pathlib
+from . import _dist_info
+
+def find_libraries(*names):
+    site = pathlib.Path(__file__).parents[1]
+    return [next(site.glob(f"*/lib/{_dist_info.ALL_LIBRARIES[n].so_pattern}")) for n in names]
+
+def initialize_process(*, preload_shortnames):
+    for path in find_libraries(*preload_shortnames):
+        ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+"""
+
+
 def test_wheels_with_no_manifest_and_no_rpaths(sample_sdk, environment):
     """As TheRock's packager leaves libraries that its own build did not give an RPATH."""
     for package in (CORE, LIBRARIES):
@@ -178,6 +192,8 @@ def test_wheels_with_no_manifest_and_no_rpaths(sample_sdk, environment):
         lines = record.read_text().splitlines(keepends=True)
         put(record, "".join(x for x in lines if (environment.site / x.split(",")[0]).exists()))
     command = [ROCWHEEL, "test", "--json", "--python", environment.python]
+    assert "rocm-sdk-core.json" in smoke(*command).first("cannot-load")["cause"]
+    put(environment.site / "rocm_sdk/__init__.py", GLOBBING_ROCM_SDK)
     assert smoke(*command).succeeded().computed("rocBLAS")
 
     put(environment.site / HIP, (sample_sdk / "lib/libamdhip64.so.6").read_bytes())

@@ -111,9 +111,12 @@ PRELOAD_AFTER = """if True:
 """
 
 
-def test_another_hip_that_was_loaded_first_is_refused(hip_sdk_environment, windows_trees):
+@pytest.mark.parametrize("with_module", [True, False])
+def test_another_hip_that_was_loaded_first_is_refused(environment, windows_trees, with_module):
+    if not with_module:
+        (environment.site / CORE / "_native.pyd").unlink()
     other = windows_trees / "driver/amdhip64_6.dll"
-    message = hip_sdk_environment.evaluate(PRELOAD_AFTER, other, "rocblas")
+    message = environment.evaluate(PRELOAD_AFTER, other, "rocblas")
     assert f"already loaded {windows_path(other)}" in message
 
 

@@ -12,7 +12,8 @@ use rocwheel_wheel::Compression;
 use rocwheel_wheel::cache;
 
 use super::{InputFlags, on_threads, output};
-use crate::pipeline::{Options, Outcome, build};
+use crate::pipeline::{Built, Options, build};
+use crate::prepare::Recipe;
 
 /// Pack ROCm libraries into wheels, if the checks find them sound
 #[derive(Args)]
@@ -57,17 +58,9 @@ pub struct Build {
     #[arg(long, value_name = "TAG", value_parser = parse_tag)]
     platform_tag: Option<String>,
 
-    /// A rocwheel wheel for the input's platform, if that is not this one's, or for another ABI
-    #[arg(long = "runtime", value_name = "WHEEL")]
-    runtimes: Vec<PathBuf>,
-
     /// Trade build time for download size
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     compression: Compression,
-
-    /// Keep other GPUs' code in fat binaries
-    #[arg(long)]
-    keep_all_targets: bool,
 
     /// Keep compressed members and facts about files here, for later builds
     #[arg(long, value_name = "DIR")]
@@ -87,10 +80,7 @@ pub struct Build {
 
 impl Build {
     pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
-        let options = Options {
-            inputs: self.inputs,
-            version: Some(self.version),
-            families: self.input.families,
+        let recipe = Recipe {
             release_families: self.release_families,
             shape: Shape {
                 split: self.split,
@@ -98,20 +88,20 @@ impl Build {
                 windows_families: self.windows_families,
                 ..Shape::default()
             },
-            out: self.out,
-            search_path: self.input.search_path,
-            layout: self.input.layout,
             platform_tag: self.platform_tag,
-            compression: self.compression,
-            keep_all_targets: self.keep_all_targets,
             cache: self.cache.map(|folder| cache::Settings {
                 folder,
                 max_size: self.cache_size,
             }),
+            ..self.input.recipe(native_module)
+        };
+        let options = Options {
+            inputs: self.inputs,
+            version: Some(self.version),
+            recipe,
+            out: self.out,
+            compression: self.compression,
             dry_run: self.dry_run,
-            waivers: self.input.waivers,
-            native_module: native_module.to_owned(),
-            runtimes: self.runtimes,
         };
         run(&options, self.input.jobs, json)
     }
@@ -119,14 +109,14 @@ impl Build {
 
 pub fn run(options: &Options, jobs: Option<NonZeroUsize>, json: bool) -> Result<bool> {
     let progress = progress_bar();
-    let outcome = on_threads(jobs, || build(options, &progress));
+    let built = on_threads(jobs, || build(options, &progress));
     progress.finish_and_clear();
-    let outcome = outcome?;
-    let is_sound = outcome.report.is_sound();
+    let built = built?;
+    let is_sound = built.report.is_sound();
     if json {
-        output::json(is_sound, &outcome);
+        output::json(is_sound, &built);
     } else {
-        output::print(&(output::report(&outcome.report) + &closing(&outcome, &options.out)));
+        output::print(&(output::report(&built.report) + &closing(&built, &options.out)));
     }
     Ok(is_sound)
 }
@@ -142,9 +132,9 @@ fn progress_bar() -> ProgressBar {
     bar
 }
 
-fn closing(outcome: &Outcome, out: &Path) -> String {
-    let tally = output::tally(&outcome.report.findings);
-    if outcome.wheels.is_empty() {
+fn closing(built: &Built, out: &Path) -> String {
+    let tally = output::tally(&built.report.findings);
+    if built.wheels.is_empty() {
         return format!("No wheels were written: {tally}.\n");
     }
     let mut rows = vec![
@@ -152,7 +142,7 @@ fn closing(outcome: &Outcome, out: &Path) -> String {
             .map(String::from)
             .to_vec(),
     ];
-    for wheel in &outcome.wheels {
+    for wheel in &built.wheels {
         let if_known = |text: String| {
             if wheel.file_count > 0 {
                 text
@@ -167,13 +157,13 @@ fn closing(outcome: &Outcome, out: &Path) -> String {
             if_known(wheel.file_count.to_string()),
         ]);
     }
-    let verb = if outcome.dry_run {
+    let verb = if built.dry_run {
         "Would write"
     } else {
         "Wrote"
     };
-    let count = text::count(outcome.wheels.len(), "file");
-    let cache = outcome.cache.as_ref().map_or(String::new(), |usage| {
+    let count = text::count(built.wheels.len(), "file");
+    let cache = built.cache.as_ref().map_or(String::new(), |usage| {
         let (hits, all, size) = (
             usage.hits,
             usage.hits + usage.misses,

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{InputFlags, on_threads, output, test};
 use crate::simulate::simulate;
-use crate::subject::check;
+use crate::subject::Subject;
 
 /// Prove, with no GPU, that libraries will load and find every kernel
 #[derive(Args)]
@@ -37,7 +37,7 @@ pub struct Check {
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,22 +46,22 @@ struct Outcome<'a> {
 
 impl Check {
     pub fn run(self, interpreter: &Path, native_module: &Path, json: bool) -> Result<bool> {
-        let options = self.input.to_options(self.paths);
+        let recipe = self.input.recipe(native_module);
         let spawner = Spawner {
             python: self.python.unwrap_or_else(|| interpreter.to_owned()),
             module: native_module.to_owned(),
             time_limit: Duration::from_secs(test::TIME_LIMIT_SECONDS),
         };
         let (report, runs) = on_threads(self.input.jobs, || {
-            let mut report = check(&options)?;
+            let mut report = Subject::load(&self.paths, &recipe)?.check();
             let runs = self
                 .simulate
-                .then(|| simulate(&options, &spawner, &mut report));
+                .then(|| simulate(&self.paths, &recipe, &spawner, &mut report));
             Ok((report, runs.transpose()?))
         })?;
         if json {
             let (report, simulated) = (&report, runs.as_deref());
-            output::json(report.is_sound(), &Outcome { report, simulated });
+            output::json(report.is_sound(), &Document { report, simulated });
         } else {
             let verdict = if report.is_sound() {
                 "Sound"

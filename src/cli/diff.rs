@@ -30,11 +30,11 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self, json: bool) -> Result<bool> {
+    pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
         let difference = on_threads(self.input.jobs, || {
             Ok(diff(
-                &self.load(&self.old)?,
-                &self.load(&self.new)?,
+                &self.load(&self.old, native_module)?,
+                &self.load(&self.new, native_module)?,
                 &self.input.waivers,
             ))
         })?;
@@ -57,8 +57,8 @@ impl Diff {
         Ok(is_covered)
     }
 
-    fn load(&self, path: &Path) -> Result<Subject> {
-        let subject = Subject::load(&self.input.to_options(vec![path.to_owned()]))?;
+    fn load(&self, path: &Path, native_module: &Path) -> Result<Subject> {
+        let subject = Subject::load(&[path.to_owned()], &self.input.recipe(native_module))?;
         // A wheel that cannot be read would pass for one that was never there.
         let mut findings = subject.trees.iter().flat_map(|tree| &tree.findings);
         let is_unread =

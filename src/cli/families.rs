@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use rocwheel_base::error::{Error, Result};
@@ -7,7 +7,7 @@ use rocwheel_model::layout::Layout;
 use serde_json::json;
 
 use super::output;
-use crate::subject::plan;
+use crate::prepare::Recipe;
 
 /// List the GPU families, and the GPUs that can each be a family of one
 #[derive(Args)]
@@ -25,12 +25,18 @@ pub struct Families {
 }
 
 impl Families {
-    pub fn run(self, json: bool) -> Result<bool> {
+    pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
         let mut layout = Layout::load(self.layout.as_deref())?;
         let families: Vec<_> = match self.inputs[..] {
             [] => layout.families().collect(),
             _ => {
-                let planned = plan(&self.inputs, &Default::default(), &mut layout);
+                let recipe = Recipe {
+                    layout: self.layout.clone(),
+                    native_module: native_module.to_owned(),
+                    ..Recipe::default()
+                };
+                let input = recipe.scan(&self.inputs, None, &mut layout)?;
+                let planned = recipe.plan(input, &layout);
                 planned.map_err(without_the_flag)?.release.built
             }
         };

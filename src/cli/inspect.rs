@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use rocwheel_base::error::{At, Result};
@@ -33,10 +33,10 @@ pub struct Inspect {
 
 impl Inspect {
     /// It describes and does not judge, so findings do not fail it.
-    pub fn run(self, json: bool) -> Result<bool> {
-        let options = self.input.to_options(self.paths);
+    pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
+        let recipe = self.input.recipe(native_module);
         let inspection = on_threads(self.input.jobs, || {
-            Ok(Inspection::of(&Subject::load(&options)?))
+            Ok(Inspection::of(&Subject::load(&self.paths, &recipe)?))
         })?;
         if let Some(path) = &self.html {
             fs::write(path, inspection.to_html()).at(path)?;

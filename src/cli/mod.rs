@@ -20,6 +20,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::Waiver;
 
+use crate::prepare::Recipe;
+
 const EXIT_FAILED: i32 = 1;
 const EXIT_USAGE: i32 = 2;
 
@@ -59,7 +61,7 @@ enum Command {
     TheRock(therock::TheRock),
 }
 
-/// How `build` and `check` read their input.
+/// How `build` reads its input, and so how the commands that predict a build do.
 #[derive(Args)]
 struct InputFlags {
     /// A GPU family or one GPU, or a comma list of them; `rocwheel families` lists them
@@ -74,6 +76,14 @@ struct InputFlags {
     #[arg(long, value_name = "NAME|FILE")]
     layout: Option<String>,
 
+    /// A rocwheel wheel for the input's platform, if that is not this one's, or for another ABI
+    #[arg(long = "runtime", value_name = "WHEEL")]
+    runtimes: Vec<PathBuf>,
+
+    /// Keep other GPUs' code in fat binaries
+    #[arg(long)]
+    keep_all_targets: bool,
+
     /// Accept a finding, in all files or in those that GLOB matches
     #[arg(long = "allow", value_name = "CODE[:GLOB]")]
     waivers: Vec<Waiver>,
@@ -84,13 +94,16 @@ struct InputFlags {
 }
 
 impl InputFlags {
-    fn to_options(&self, paths: Vec<PathBuf>) -> crate::subject::Options {
-        crate::subject::Options {
-            paths,
+    fn recipe(&self, native_module: &Path) -> Recipe {
+        Recipe {
             families: self.families.clone(),
             search_path: self.search_path.clone(),
             layout: self.layout.clone(),
+            runtimes: self.runtimes.clone(),
+            keep_all_targets: self.keep_all_targets,
             waivers: self.waivers.clone(),
+            native_module: native_module.to_owned(),
+            ..Recipe::default()
         }
     }
 }
@@ -109,11 +122,11 @@ pub fn main(argv: Vec<OsString>, native_module: &Path, interpreter: &Path) -> i3
         Command::Build(command) => command.run(native_module, json),
         Command::Check(command) => command.run(interpreter, native_module, json),
         Command::Test(command) => command.run(interpreter, native_module, json),
-        Command::Inspect(command) => command.run(json),
-        Command::Diff(command) => command.run(json),
+        Command::Inspect(command) => command.run(native_module, json),
+        Command::Diff(command) => command.run(native_module, json),
         Command::Promote(command) => command.run(json),
         Command::Index(command) => command.run(json),
-        Command::Families(command) => command.run(json),
+        Command::Families(command) => command.run(native_module, json),
         Command::Github(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -11,6 +11,7 @@ use rocwheel_wheel::Compression;
 
 use super::build::{parse_suffix, parse_tag, parse_version, run};
 use crate::pipeline::Options;
+use crate::prepare::Recipe;
 
 const TAG_VARIABLE: &str = "ROCM_SDK_WHEEL_PLATFORM_TAG";
 
@@ -91,11 +92,9 @@ impl TheRock {
                  The artifacts are still checked.",
             );
         }
-        let options = Options {
-            version: self.version()?,
+        let version = self.version()?;
+        let recipe = Recipe {
             platform_tag: platform_tag()?,
-            inputs: vec![self.artifact_dir],
-            out: self.dest_dir.join("dist"),
             shape: Shape {
                 split: None,
                 suffix: self.version_suffix,
@@ -103,17 +102,23 @@ impl TheRock {
                 windows_families: list(self.windows_amdgpu_families),
                 as_therock: true,
             },
+            keep_all_targets: true,
+            runtimes: self.runtimes,
+            waivers: self.waivers,
+            layout: self.layout,
+            native_module: native_module.to_owned(),
+            ..Recipe::default()
+        };
+        let options = Options {
+            version,
+            recipe,
+            inputs: vec![self.artifact_dir],
+            out: self.dest_dir.join("dist"),
             compression: match self.no_wheel_compression {
                 true => Compression::None,
                 false => Compression::Default,
             },
-            keep_all_targets: true,
-            runtimes: self.runtimes,
             dry_run: self.no_build_packages,
-            waivers: self.waivers,
-            layout: self.layout,
-            native_module: native_module.to_owned(),
-            ..Options::default()
         };
         run(&options, None, json)
     }

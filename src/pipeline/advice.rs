@@ -9,16 +9,16 @@ use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_wheel::FileName;
 
-use super::{Outcome, Output};
+use super::{Built, Output};
 
 /// PyPI's limit for a file, after it has been raised as far as it goes.
 const PYPI_MAX_SIZE: u64 = 1 << 30;
 const PYPI_DEFAULT_SIZE: u64 = 100 << 20;
 
-pub(super) fn on(outcome: &Outcome, out: &Path, layout: &Layout) -> Vec<Finding> {
-    let mut findings = stale_output(out, &outcome.wheels);
-    findings.extend(outcome.wheels.iter().filter_map(too_large_for_pypi));
-    findings.extend(missing_preloads(&outcome.report, layout));
+pub(super) fn on(built: &Built, out: &Path, layout: &Layout) -> Vec<Finding> {
+    let mut findings = stale_output(out, &built.wheels);
+    findings.extend(built.wheels.iter().filter_map(too_large_for_pypi));
+    findings.extend(missing_preloads(&built.report, layout));
     findings
 }
 

@@ -1,7 +1,6 @@
 //! `rocwheel build`: input, plan, check, write, verify.
 
 mod advice;
-mod tree;
 mod wheels;
 
 use std::fs;
@@ -10,44 +9,31 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use pep440_rs::Version;
 use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::finding::{Code, Waiver};
 use rocwheel_base::{interrupt, paths, text};
 use rocwheel_check::Report;
-use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::layout::Layout;
 use rocwheel_pack::input::Input;
-use rocwheel_pack::plan::{Plan, Request, SearchPath, Shape};
-use rocwheel_pack::runtime::Runtime;
 use rocwheel_pack::selector::{Selector, selector};
-use rocwheel_wheel::cache::{self, Cache};
+use rocwheel_wheel::cache;
 use rocwheel_wheel::{Compression, Settings, Staging, Timestamp, Wheel};
 use serde::Serialize;
 
+use crate::prepare::{Prepared, Recipe};
 use crate::provenance::Provenance;
-pub use tree::tree_of;
 
 #[derive(Debug, Default)]
 pub struct Options {
     pub inputs: Vec<PathBuf>,
     /// `None` for a development version of the ROCm that the input says it is.
     pub version: Option<Version>,
-    pub families: Vec<String>,
-    pub release_families: Vec<String>,
-    pub shape: Shape,
+    pub recipe: Recipe,
     pub out: PathBuf,
-    pub search_path: Vec<PathBuf>,
-    pub layout: Option<String>,
-    pub platform_tag: Option<String>,
     pub compression: Compression,
-    pub keep_all_targets: bool,
-    pub cache: Option<cache::Settings>,
     pub dry_run: bool,
-    pub waivers: Vec<Waiver>,
-    pub native_module: PathBuf,
-    pub runtimes: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub struct Built {
     pub version: String,
     pub dry_run: bool,
     /// Empty if the checks refused the build.
@@ -70,57 +56,34 @@ pub struct Output {
     pub members: Vec<String>,
 }
 
-pub fn build(options: &Options, progress: &ProgressBar) -> Result<Outcome> {
+pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     let settings = Settings {
         compression: options.compression,
         time: Timestamp::from_environment()?,
     };
-    let layout = Layout::load(options.layout.as_deref())?;
-    let input = Input::scan(&options.inputs, Some(&options.out), &layout)?;
-    let layout = input.layout(&layout, options.layout.as_deref())?;
+    let recipe = &options.recipe;
+    let mut layout = Layout::load(recipe.layout.as_deref())?;
+    let input = recipe.scan(&options.inputs, Some(&options.out), &mut layout)?;
     let version = options
         .version
         .clone()
         .map_or_else(|| default_version(&input), Ok)?;
-    let provenance = Provenance::of(&input, &options.search_path);
-    let mut plan = Plan::make(Request {
-        input,
-        layout: &layout,
-        families: &options.families,
-        release_families: &options.release_families,
-        shape: options.shape.clone(),
-        search_path: &SearchPath::new(&options.search_path)?,
-        runtime: Some(&Runtime::gather(&options.runtimes, &options.native_module)?),
-    })?;
-    if !options.keep_all_targets {
-        plan.thin(&layout)?;
-    }
-    let files = plan
-        .payloads
-        .iter()
-        .flat_map(|payload| payload.files.values());
-    let contents = files.map(|file| &file.content);
-    let cache = Cache::new(options.cache.as_ref(), &options.native_module, contents)?;
-    let tree = tree_of(&plan, options.platform_tag.as_deref(), &layout, &cache)?;
-    let waivers = [
-        &layout.waivers[..],
-        &options.waivers,
-        &placeholder_waivers(&plan),
-    ]
-    .concat();
-    let mut outcome = Outcome {
+    let provenance = Provenance::of(&input, &recipe.search_path);
+    let Prepared { plan, tree, cache } = recipe.prepare(input, &layout)?;
+    let waivers = recipe.waivers(&layout, Some(&plan));
+    let mut built = Built {
         version: version.to_string(),
         dry_run: options.dry_run,
         wheels: Vec::new(),
         cache: None,
         report: rocwheel_check::trees(&[tree], &layout, &waivers),
     };
-    if !outcome.report.is_sound() {
-        (outcome.cache, _) = cache.close();
-        return Ok(outcome);
+    if !built.report.is_sound() {
+        (built.cache, _) = cache.close();
+        return Ok(built);
     }
 
-    let mut wheels = wheels::all(&plan, &outcome.report, &layout, &version, options);
+    let mut wheels = wheels::all(&plan, &built.report, &layout, &version, recipe);
     let mut sdists = Vec::new();
     for (folder, release) in plan.release.selectors() {
         match selector(&release, &version, &layout, settings.time) {
@@ -130,11 +93,11 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Outcome> {
             }
         }
     }
-    outcome.wheels = wheels
+    built.wheels = wheels
         .iter()
         .map(|wheel| Output::of(wheel, options.dry_run))
         .collect();
-    outcome
+    built
         .wheels
         .extend(sdists.iter().map(|(file_name, bytes)| Output {
             file: file_name.clone(),
@@ -149,7 +112,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Outcome> {
         interrupt::catch();
         let staging = Staging::new(&options.out)?;
         let sizes = rocwheel_wheel::write_all(&wheels, &staging, settings, &cache, progress)?;
-        for (output, size) in outcome.wheels.iter_mut().zip(sizes) {
+        for (output, size) in built.wheels.iter_mut().zip(sizes) {
             output.size = Some(size);
         }
         for (file_name, bytes) in &sdists {
@@ -157,14 +120,14 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Outcome> {
         }
         interrupt::check()?;
         // The selector comes last, so that it is never there without what it pins.
-        staging.publish(outcome.wheels.iter().map(|output| output.file.as_str()))?;
+        staging.publish(built.wheels.iter().map(|output| output.file.as_str()))?;
     }
-    let mut late = advice::on(&outcome, &options.out, &layout);
+    let mut late = advice::on(&built, &options.out, &layout);
     let (usage, trouble) = cache.close();
-    outcome.cache = usage;
+    built.cache = usage;
     late.extend(trouble);
-    outcome.report.extend(late, &waivers);
-    Ok(outcome)
+    built.report.extend(late, &waivers);
+    Ok(built)
 }
 
 /// TheRock's script takes it from its own checkout, which is where the artifacts have it from.
@@ -180,16 +143,6 @@ fn default_version(input: &Input) -> Result<Version> {
             let cause = "neither the artifacts nor a version.json here say which ROCm this is";
             Error::new("--version", cause, "Give the version.")
         })
-}
-
-/// A profiler wheel that is there only because the selector offers it has nothing in it.
-fn placeholder_waivers(plan: &Plan) -> Vec<Waiver> {
-    let empty = plan
-        .payloads
-        .iter()
-        .filter(|payload| payload.role == Role::Profiler && payload.files.is_empty());
-    let waivers = empty.map(|payload| format!("{}:{}", Code::EmptyPayload, payload.dir).parse());
-    waivers.flatten().collect()
 }
 
 impl Output {

@@ -10,7 +10,7 @@ use rocwheel_pack::plan::{Payload, Plan, Release, Split};
 use rocwheel_wheel::{Member, Metadata, Sources, Wheel, sources};
 use serde_json::json;
 
-use super::Options;
+use crate::prepare::Recipe;
 
 const TOOLS_PACKAGE: Sources =
     sources!["../../python/tools": "__init__.py", "_cli.py", "_dist_info.py"];
@@ -20,7 +20,7 @@ pub(super) fn all(
     report: &Report,
     layout: &Layout,
     version: &Version,
-    options: &Options,
+    recipe: &Recipe,
 ) -> Vec<Wheel> {
     let checked = || plan.payloads.iter().zip(&report.packages);
     let wheel = |(payload, own): (&Payload, &PackageReport)| {
@@ -30,9 +30,9 @@ pub(super) fn all(
         let earned = tags
             .filter_map(|report| report.platform_tag.as_deref())
             .next_back();
-        let tag = match (&options.platform_tag, earned) {
+        let tag = match (&recipe.platform_tag, earned) {
             (Some(tag), _) => tag.clone(),
-            (None, Some(tag)) if options.shape.as_therock => plain(tag),
+            (None, Some(tag)) if recipe.shape.as_therock => plain(tag),
             (None, tag) => tag.unwrap_or("any").to_owned(),
         };
         binary_wheel(payload, own, &tag, &plan.release, layout, version)

@@ -15,6 +15,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Matches this path and no other.
+    pub fn literal(path: &str) -> Self {
+        Self::new(&globset::escape(path), false).expect("an escaped glob is valid")
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
         matcher.is_match(path)

@@ -2,6 +2,9 @@
 
 mod checks;
 pub mod facts;
+mod kernel_folder;
+mod loading;
+mod manifests;
 mod report;
 pub mod tree;
 

@@ -49,6 +49,9 @@ pub struct PublicLibrary {
     /// The environment variable that the loader sets to that folder, unless the user has set it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernels_variable: Option<String>,
+    /// The DLLs in `load_order` of which the process must not have loaded another copy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclusive: Vec<String>,
 }
 
 impl Manifest {

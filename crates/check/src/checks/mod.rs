@@ -5,16 +5,18 @@ pub mod devel;
 mod files;
 mod host;
 mod kernels;
+mod manifest;
 
 use std::path::Path;
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Finding, Waiver, apply_waivers};
 use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
-use rocwheel_model::layout::{Layout, Role};
-use rocwheel_model::manifest::{Manifest, PublicLibrary};
+use rocwheel_model::layout::Layout;
+use rocwheel_model::manifest::Manifest;
 
+use crate::loading::Processes;
+use crate::manifests;
 use crate::tree::Tree;
 use crate::{Coverage, PackageReport, Report, Status};
 
@@ -31,14 +33,17 @@ pub fn trees(trees: &[Tree], layout: &Layout, waivers: &[Waiver]) -> Report {
     let mut report = Report::default();
     for tree in trees {
         let layout = tree.layout(layout);
-        let mut checker = Checker::new(tree, &layout);
+        let processes = Processes::of(tree, &layout);
+        let manifests = manifests::derive(tree, &layout, &processes);
+        let mut checker = Checker::new(tree, &layout, manifests);
         checker.check_files();
-        checker.check_host_code();
+        checker.check_host_code(&processes);
         checker.check_kernels();
         checker.check_orphaned_kernels();
         checker.check_devel();
+        checker.check_manifests();
         let mut part = checker.report;
-        apply_waivers(&mut part.findings, &tree.waivers);
+        apply_waivers(&mut part.findings, &tree.waivers());
         report.packages.extend(part.packages);
         report.coverage.extend(part.coverage);
         report.findings.extend(part.findings);
@@ -56,7 +61,7 @@ pub fn trees(trees: &[Tree], layout: &Layout, waivers: &[Waiver]) -> Report {
     report
 }
 
-/// The checks are its methods, a file for each subject.
+/// Collects the findings about one tree. Each check is a method, in the file for its subject.
 struct Checker<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
@@ -65,28 +70,19 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(tree: &'a Tree, layout: &'a Layout) -> Self {
-        let packages = tree.packages.iter().map(|package| {
-            let mut manifest = Manifest::new(&package.name, package.role);
-            manifest.family = package.family.as_ref().map(|family| family.name.clone());
-            manifest.targets = match package.role {
-                Role::Core => tree.targets.clone(),
-                _ => package
-                    .family
-                    .iter()
-                    .flat_map(|family| family.targets.clone())
-                    .collect(),
-            };
-            manifest.layouts = layout.documents.clone();
-            PackageReport {
+    fn new(tree: &'a Tree, layout: &'a Layout, manifests: Vec<Manifest>) -> Self {
+        let packages = tree
+            .packages
+            .iter()
+            .zip(manifests)
+            .map(|(package, manifest)| PackageReport {
                 name: package.name.clone(),
                 version: package.version.clone(),
                 dir: package.dir.clone(),
                 platform_tag: None,
                 foreign_bytes: 0,
                 manifest,
-            }
-        });
+            });
         let report = Report {
             packages: packages.collect(),
             coverage: Vec::new(),
@@ -109,17 +105,7 @@ impl<'a> Checker<'a> {
 
     /// The short name of the public library that a file is.
     fn short_name(&self, path: &str) -> Option<&'a str> {
-        let folder = paths::parent(in_prefix(path));
-        let (name, _) = self.layout.library_named(paths::file_name(path))?;
-        let is_in_place = self.layout.library_dirs.iter().any(|dir| **dir == *folder);
-        is_in_place.then_some(name)
-    }
-
-    /// The manifest's entry for the public library at `path`, if that is the file it names.
-    fn public_library(&mut self, path: &str) -> Option<&mut PublicLibrary> {
-        let name = self.short_name(path)?;
-        let library = self.package_report(path).manifest.libraries.get_mut(name);
-        library.filter(|library| library.path == path)
+        self.layout.public_library_at(path)
     }
 
     /// How to supply a file that is not there.

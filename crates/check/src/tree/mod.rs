@@ -59,8 +59,8 @@ pub struct Tree {
     pub targets: Vec<String>,
     /// Input files that no wheel takes, by file name.
     pub unpacked: BTreeMap<String, PathBuf>,
-    /// What the wheels' manifests have recorded.
-    pub waivers: Vec<Waiver>,
+    /// The manifests that the wheels ship, by path.
+    pub manifests: BTreeMap<String, Manifest>,
     /// The path of site-packages, if the tree is installed.
     pub site: Option<String>,
     /// What was found wrong on the way here.
@@ -78,6 +78,14 @@ fn kind_of(path: &str, layout: &Layout) -> Kind {
 impl Tree {
     pub fn facts(&self, path: &str) -> Option<&Facts> {
         self.files.get(path).map(|file| &*file.facts)
+    }
+
+    /// The waivers that the builder used, as the manifests record them.
+    pub fn waivers(&self) -> Vec<Waiver> {
+        self.manifests
+            .values()
+            .flat_map(|manifest| manifest.waivers.clone())
+            .collect()
     }
 
     pub fn package_of(&self, path: &str) -> &Package {
@@ -196,7 +204,6 @@ impl Tree {
 
     /// Learns each package's GPUs from its manifest or, for other packagers' wheels, from its name.
     fn identify(&mut self, layout: &mut Layout) -> Result<()> {
-        let mut manifests = Vec::new();
         for (path, file) in &self.files {
             let Facts::Document(bytes) = &*file.facts else {
                 continue;
@@ -209,7 +216,7 @@ impl Tree {
             match Manifest::parse(bytes) {
                 Ok(manifest) => {
                     layout.learn(&manifest.layouts, path)?;
-                    manifests.push(manifest);
+                    self.manifests.insert(path.clone(), manifest);
                 }
                 Err(error) => {
                     let remedy = "Upgrade rocwheel, or build the wheel again.";
@@ -220,7 +227,7 @@ impl Tree {
         }
         for package in &mut self.packages {
             let own = |m: &&Manifest| names::same(&m.distribution, &package.name);
-            package.family = match manifests.iter().find(own) {
+            package.family = match self.manifests.values().find(own) {
                 Some(manifest) => manifest.family.clone().map(|name| Family {
                     name,
                     targets: manifest.targets.clone(),
@@ -230,9 +237,8 @@ impl Tree {
                     .map(|family| family.narrowed(&self.targets)),
             };
         }
-        for manifest in manifests {
-            self.targets.extend(manifest.targets);
-            self.waivers.extend(manifest.waivers);
+        for manifest in self.manifests.values() {
+            self.targets.extend(manifest.targets.iter().cloned());
         }
         self.targets.sort();
         self.targets.dedup();

@@ -69,6 +69,17 @@ impl Layout {
         found.map(|(name, library)| (name.as_str(), library))
     }
 
+    /// The short name of the public library at this path in site-packages. A file of the right
+    /// name in another folder is not one.
+    pub fn public_library_at(&self, path: &str) -> Option<&str> {
+        let folder = paths::parent(paths::in_prefix(path));
+        let (name, _) = self.library_named(paths::file_name(path))?;
+        self.library_dirs
+            .iter()
+            .any(|dir| **dir == *folder)
+            .then_some(name)
+    }
+
     /// The GPU that a file is named for, unless every GPU needs it.
     pub fn gpu_of<'p>(&self, path: &'p str) -> Option<&'p str> {
         gpu_in_name(path).filter(|_| !self.every_gpu.matches(path))

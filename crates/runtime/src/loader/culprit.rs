@@ -145,7 +145,7 @@ const OWN_MACHINE: u16 = if cfg!(target_arch = "aarch64") {
     goblin::pe::header::COFF_MACHINE_X86_64
 };
 
-pub fn module_at(file: &Path) -> Option<Module> {
+fn module_at(file: &Path) -> Option<Module> {
     let content = Content::from(Source::stat(file).ok()?);
     Module::of(&content.open().ok()?).ok()?
 }

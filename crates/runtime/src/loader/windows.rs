@@ -12,7 +12,6 @@ use std::{env, io};
 use libloading::os::windows::Library;
 use rocwheel_base::paths;
 use rocwheel_binary::pe::Symbol;
-use rocwheel_model::layout::{Layout, Os};
 use rocwheel_model::manifest::PublicLibrary;
 use windows_sys::Win32::Foundation::HMODULE;
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SetThreadErrorMode};
@@ -54,8 +53,10 @@ pub fn load(site: &Path, library: &PublicLibrary, scope: Scope) -> io::Result<()
         .iter()
         .filter_map(|file| file.parent())
         .for_each(register);
-    for file in &files {
-        refuse_rival(file, &files)?;
+    for (path, file) in library.load_order.iter().zip(&files) {
+        if library.exclusive.contains(path) {
+            refuse_other_copy(file)?;
+        }
         open(file, scope)?;
     }
     Ok(())
@@ -89,29 +90,13 @@ pub fn open(file: &Path, _: Scope) -> io::Result<()> {
     Ok(())
 }
 
-/// Loading ours beside another copy would succeed, and leave every importer with the other one.
-fn refuse_rival(file: &Path, importers: &[PathBuf]) -> io::Result<()> {
+/// Imports bind to the first DLL of a name, so loading ours second would achieve nothing.
+fn refuse_other_copy(file: &Path) -> io::Result<()> {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_other = |other: &PathBuf| matches!(same_file::is_same_file(other, file), Ok(false));
     let Some(rival) = loaded(&name).filter(is_other) else {
         return Ok(());
     };
-    // Python shares third-party DLLs with us, and what is opened at run time is opened by path.
-    let layout = Layout::builtin().on(Os::Windows).into_owned();
-    let is_opened = |short: &str| {
-        let mut opened = layout.libraries.values().flat_map(|library| &library.opens);
-        opened.any(|opened| opened == short)
-    };
-    let is_imported = || {
-        let mut modules = importers.iter().filter_map(|file| culprit::module_at(file));
-        modules.any(|module| module.needed().any(|dll| dll.eq_ignore_ascii_case(&name)))
-    };
-    if layout
-        .library_named(&name)
-        .is_none_or(|(short, _)| is_opened(short) && !is_imported())
-    {
-        return Ok(());
-    }
     Err(io::Error::other(format!(
         "{name}: this process has already loaded {}, which would be used in place of {}. \
          Import ROCm's users, such as torch, before whatever loads that copy",

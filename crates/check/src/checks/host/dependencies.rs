@@ -7,10 +7,11 @@ use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_model::own_files::is_module;
 
-use super::Trial;
-use super::loader::{Loader, Outcome, Process};
 use crate::checks::Checker;
 use crate::facts::Facts;
+use crate::loading::linux::{Loader, Outcome, Process};
+
+type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
 
 const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
 
@@ -28,7 +29,7 @@ impl<'a> Checker<'a> {
         }
         let mut reported = HashSet::new();
         for trial in trials {
-            let process = &trial.process;
+            let process = trial.process;
             let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
             for (index, needer) in process.loaded.iter().enumerate() {
                 for &(name, outcome) in &needer.needs {
@@ -55,8 +56,6 @@ impl<'a> Checker<'a> {
     }
 
     fn add_host_library(&mut self, path: &str, name: &str) {
-        let manifest = &mut self.package_report(path).manifest;
-        manifest.host_libraries.insert(name.to_owned());
         self.add(Code::HostLibrary.at(
             path,
             format!("it needs {name} from the user's machine"),

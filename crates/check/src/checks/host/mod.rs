@@ -2,7 +2,6 @@
 
 mod dependencies;
 mod hygiene;
-mod loader;
 mod symbols;
 mod tag;
 mod windows;
@@ -12,57 +11,63 @@ use std::collections::HashSet;
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
-use rocwheel_model::layout::Os;
-use rocwheel_model::manifest::PublicLibrary;
 
 use super::Checker;
-use crate::facts::HostBinary;
-use loader::{Loader, Process};
+use crate::loading::Processes;
 
 /// The load of one binary into a fresh process.
-struct Trial<'a> {
-    process: Process<'a>,
+pub struct Trial<'a, Process> {
+    process: &'a Process,
     /// Users load or run it themselves, so what stops it is an error.
     is_essential: bool,
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn check_host_code(&mut self) {
-        let (tree, layout) = (self.tree, self.layout);
-        let commands = self.check_tools();
-        if layout.os == Os::Windows {
-            return self.check_windows_code(&commands);
-        }
-        let loader = Loader::new(tree, layout);
-        let mut trials = Vec::new();
-        for (path, binary) in tree.binaries() {
-            let process = loader.load(path, binary);
-            let is_public = self.record_library(path, binary, &process);
-            trials.push(Trial {
-                process,
-                is_essential: is_public || commands.contains(path),
-            });
-        }
-        // The first trial to meet a fault reports it, so those that make it an error go first.
-        trials.sort_by_key(|trial| !trial.is_essential);
-        self.check_dependencies(&trials, &loader);
-        self.check_symbols(&trials);
-        self.check_hygiene();
-        self.check_platform_tags();
-    }
-
-    /// Enters the tools in their manifests. Returns them, and the programs that they launch.
-    fn check_tools(&mut self) -> HashSet<String> {
-        let (tree, layout) = (self.tree, self.layout);
-        let mut commands = HashSet::new();
-        for path in tree.files.keys() {
-            if layout.tools.matches(in_prefix(path)) {
-                let name = paths::file_name(path).trim_end_matches(".exe");
-                let tools = &mut self.package_report(path).manifest.tools;
-                tools.insert(name.to_owned(), path.clone());
-                commands.insert(path.clone());
+    pub(super) fn check_host_code(&mut self, processes: &'a Processes<'a>) {
+        let commands = self.check_launchers();
+        match processes {
+            Processes::Linux(loader, processes) => {
+                let trials = self.trials(processes, |process| process.root().path, &commands);
+                self.check_dependencies(&trials, loader);
+                self.check_symbols(&trials);
+                self.check_hygiene();
+                self.check_platform_tags();
+            }
+            Processes::Windows(loader, processes) => {
+                let trials = self.trials(processes, |process| process.root().path, &commands);
+                self.check_imports(&trials, loader);
+                self.check_dll_hygiene();
+                self.check_windows_names();
             }
         }
+    }
+
+    /// The first trial to meet a fault reports it, so those that make it an error come first.
+    fn trials<P>(
+        &self,
+        processes: &'a [P],
+        path_of: fn(&P) -> &str,
+        commands: &HashSet<String>,
+    ) -> Vec<Trial<'a, P>> {
+        let trial = |process| {
+            let path = path_of(process);
+            let is_essential = self.short_name(path).is_some() || commands.contains(path);
+            Trial {
+                process,
+                is_essential,
+            }
+        };
+        let mut trials: Vec<_> = processes.iter().map(trial).collect();
+        trials.sort_by_key(|trial| !trial.is_essential);
+        trials
+    }
+
+    /// Returns the programs that users run: the tools, and what their launchers start.
+    fn check_launchers(&mut self) -> HashSet<String> {
+        let manifests = self.report.packages.iter().map(|package| &package.manifest);
+        let mut commands: HashSet<_> = manifests
+            .flat_map(|manifest| manifest.tools.values().cloned())
+            .collect();
         for (path, binary) in self.tree.carriers() {
             let Some(way) = binary.launches else {
                 continue;
@@ -79,47 +84,4 @@ impl<'a> Checker<'a> {
         }
         commands
     }
-
-    /// Enters a public library in its wheel's manifest. Of several names, the SONAME wins.
-    fn record_library(&mut self, path: &str, binary: &HostBinary, process: &Process) -> bool {
-        let Some(name) = self.short_name(path) else {
-            return false;
-        };
-        let libraries = &mut self.package_report(path).manifest.libraries;
-        let is_soname = binary.linkage.soname.as_deref() == Some(paths::file_name(path));
-        if is_soname || !libraries.contains_key(name) {
-            let library = PublicLibrary {
-                path: path.to_owned(),
-                load_order: process.load_order(),
-                kernels: None,
-                kernels_variable: None,
-            };
-            libraries.insert(name.to_owned(), library);
-        }
-        true
-    }
-}
-
-/// The binaries of a process, each after those that it needs, and so the first one last.
-fn dependency_order<I: Iterator<Item = usize>>(
-    count: usize,
-    needs: impl Fn(usize) -> I,
-) -> Vec<usize> {
-    let mut order = Vec::new();
-    let mut seen = vec![false; count];
-    seen[0] = true;
-    let mut stack = vec![(0, needs(0))];
-    while let Some((index, pending)) = stack.last_mut() {
-        match pending.find(|&need| !seen[need]) {
-            Some(need) => {
-                seen[need] = true;
-                stack.push((need, needs(need)));
-            }
-            None => {
-                order.push(*index);
-                stack.pop();
-            }
-        }
-    }
-    order
 }

@@ -8,9 +8,10 @@ use rocwheel_base::text;
 use rocwheel_binary::elf::Import;
 use rocwheel_model::layout::Platform;
 
-use super::Trial;
-use super::loader::{Loaded, Outcome, Process};
 use crate::checks::Checker;
+use crate::loading::linux::{Loaded, Outcome, Process};
+
+type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
 
 const REBUILD: &str = "Pack libraries from one build, or link it again against those that ship.";
 
@@ -27,7 +28,7 @@ impl<'a> Checker<'a> {
         }
         let mut reported = HashSet::new();
         for trial in trials {
-            let process = &trial.process;
+            let process = trial.process;
             let is_whole = |(_, outcome)| !matches!(outcome, Outcome::Missing | Outcome::Damaged);
             if !process.outcomes().all(is_whole) {
                 continue;
@@ -85,7 +86,7 @@ impl<'a> Checker<'a> {
         imports: &[&Import],
         versions: &[String],
     ) {
-        let process = &trial.process;
+        let process = trial.process;
         let Loaded { path, binary, .. } = process.loaded[index];
         let hosts = process
             .outcomes()

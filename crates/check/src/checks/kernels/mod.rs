@@ -8,10 +8,11 @@ use rocwheel_base::finding::Code;
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_binary::device::TargetId;
-use rocwheel_model::layout::{KernelFormat, Kernels, Os, Pattern, Role};
+use rocwheel_model::layout::{KernelFormat, Kernels, Role};
 
 use super::{Checker, Coverage, Status};
 use crate::facts::Carried;
+use crate::kernel_folder;
 
 /// A library with a kernel database.
 struct Owner<'a> {
@@ -41,12 +42,6 @@ impl<'a> Checker<'a> {
             let Some(owner) = self.owner(path, binary) else {
                 continue;
             };
-            let variable = owner.rules.windows.variable.clone();
-            let is_windows = self.layout.os == Os::Windows;
-            if let Some(library) = self.public_library(path) {
-                library.kernels = tree.has_folder(&owner.folder).then(|| owner.folder.clone());
-                library.kernels_variable = variable.filter(|_| is_windows);
-            }
             for gpu in targets {
                 let status = match owner.rules.format {
                     KernelFormat::Tensile | KernelFormat::TensileLite => {
@@ -78,28 +73,13 @@ impl<'a> Checker<'a> {
     fn owner(&self, path: &'a str, binary: Carried<'a>) -> Option<Owner<'a>> {
         let short_name = self.short_name(path)?;
         let rules = self.layout.libraries[short_name].kernels.as_ref()?;
-        let places = rules
-            .search
-            .iter()
-            .flat_map(|entry| places_named(entry, binary));
-        let exists = |folder: &str| self.tree.has_folder(folder);
-        let folders: Vec<_> =
-            (places.filter_map(|p| paths::follow(paths::parent(path), p, exists))).collect();
-        let is_its_own = |folder: &&String| {
-            let mut homes =
-                (rules.folders.iter()).filter_map(|f| paths::resolve(paths::parent(path), f));
-            homes.any(|home| paths::below(&home, folder).is_some())
-        };
-        let found = folders.iter().find(|folder| exists(folder));
-        let folder = found
-            .or(folders.iter().find(is_its_own))
-            .or(folders.last())?;
+        let folder = kernel_folder::of(self.tree, path, binary, rules)?;
         Some(Owner {
             path,
             short_name,
             binary,
             rules,
-            folder: folder.clone(),
+            folder,
         })
     }
 
@@ -129,15 +109,4 @@ impl<'a> Checker<'a> {
             });
         }
     }
-}
-
-/// A search entry with a `*` is a path that only some builds have, and those that do spell it out.
-fn places_named<'a>(entry: &'a str, binary: Carried<'a>) -> Vec<&'a str> {
-    if !entry.contains('*') {
-        return vec![entry];
-    }
-    let pattern = Pattern::try_from(entry.to_owned()).ok();
-    let mentions = binary.mentions.iter().map(|text| text.trim_matches('/'));
-    let matching = mentions.filter(|text| pattern.as_ref().is_some_and(|p| p.matches(text)));
-    matching.collect()
 }

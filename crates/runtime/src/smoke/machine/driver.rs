@@ -36,7 +36,6 @@ pub struct Node {
 pub enum DeviceFile {
     #[default]
     Absent,
-    #[cfg_attr(windows, expect(dead_code))]
     Denied,
     Usable,
 }

@@ -6,16 +6,17 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::in_prefix;
 use rocwheel_base::{paths, text};
 
-use super::Trial;
-use super::loader::{Edge, Loader, Outcome, Process};
 use crate::checks::Checker;
 use crate::facts::Facts;
+use crate::loading::windows::{Edge, Loader, Outcome, Process};
+
+type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
 
 const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
 const REBUILD: &str = "Pack DLLs from one build, or link it again against those that ship.";
 
 impl Checker<'_> {
-    pub(super) fn check_imports(&mut self, trials: &[Trial], loader: &Loader) {
+    pub fn check_imports(&mut self, trials: &[Trial], loader: &Loader) {
         let mut reported = BTreeSet::new();
         for Trial {
             process,
@@ -136,20 +137,10 @@ impl Checker<'_> {
             let Outcome::Host(supplier) = outcome else {
                 continue;
             };
-            let dll = dll.to_lowercase();
-            let public = self
-                .layout
-                .library_named(&dll)
-                .map(|(name, _)| name.to_owned());
-            let manifest = &mut self.package_report(root.path).manifest;
-            manifest.host_libraries.insert(dll.clone());
-            manifest
-                .driver_libraries
-                .extend(public.map(|name| (name, dll.clone())));
             by_supplier
                 .entry((&supplier.name, &supplier.remedy))
                 .or_default()
-                .push(dll);
+                .push(dll.to_lowercase());
         }
         for ((supplier, remedy), dlls) in by_supplier {
             let cause = format!("it needs {} from {supplier}", text::list(dlls));

@@ -12,7 +12,7 @@ use crate::checks::Checker;
 use crate::facts::Facts;
 
 impl Checker<'_> {
-    pub(super) fn check_dll_hygiene(&mut self) {
+    pub fn check_dll_hygiene(&mut self) {
         self.check_machines();
         self.check_dll_names();
         self.check_signatures();

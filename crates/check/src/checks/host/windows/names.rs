@@ -14,7 +14,7 @@ const USUAL_SITE: &str =
     r"C:\Users\username\AppData\Local\Programs\Python\Python313\Lib\site-packages";
 
 impl Checker<'_> {
-    pub(super) fn check_windows_names(&mut self) {
+    pub fn check_windows_names(&mut self) {
         let mut spellings = HashMap::new();
         for (path, file) in &self.tree.files {
             let twin = spellings.insert((file.package, path.to_lowercase()), path);

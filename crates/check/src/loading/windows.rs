@@ -15,7 +15,7 @@ use rocwheel_model::layout::{Layout, Supplier};
 use crate::facts::{Facts, WindowsBinary};
 use crate::tree::Tree;
 
-pub(super) struct Loader<'a> {
+pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// The tree's files, by file name in lower case.
@@ -23,7 +23,7 @@ pub(super) struct Loader<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Edge {
+pub enum Edge {
     Import,
     Delayed,
     /// An export of the DLL lives there.
@@ -33,7 +33,7 @@ pub(super) enum Edge {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Outcome<'a> {
+pub enum Outcome<'a> {
     /// Index into [`Process::loaded`].
     Loaded(usize),
     /// Part of Windows, or of the Python that loads an extension module.
@@ -44,7 +44,7 @@ pub(super) enum Outcome<'a> {
     Missing,
 }
 
-pub(super) struct Loaded<'a> {
+pub struct Loaded<'a> {
     pub path: &'a str,
     pub binary: &'a WindowsBinary,
     /// What first needed it.
@@ -53,7 +53,7 @@ pub(super) struct Loaded<'a> {
 }
 
 /// Everything that one binary brings in, itself first.
-pub(super) struct Process<'a> {
+pub struct Process<'a> {
     pub loaded: Vec<Loaded<'a>>,
     by_name: HashMap<String, Outcome<'a>>,
 }
@@ -254,7 +254,7 @@ impl<'a> Process<'a> {
                 _ => None,
             })
         };
-        let order = super::super::dependency_order(self.loaded.len(), needs).into_iter();
+        let order = super::order::dependency_order(self.loaded.len(), needs).into_iter();
         order.map(|i| self.loaded[i].path.to_owned()).collect()
     }
 }

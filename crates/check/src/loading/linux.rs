@@ -11,14 +11,14 @@ use rocwheel_model::layout::Layout;
 use crate::facts::{Facts, HostBinary};
 use crate::tree::Tree;
 
-pub(super) struct Loader<'a> {
+pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// For each binary, the folders of the tree that its RPATH or RUNPATH names.
     folders: HashMap<&'a str, Vec<String>>,
 }
 
-pub(super) struct Loaded<'a> {
+pub struct Loaded<'a> {
     pub path: &'a str,
     pub binary: &'a HostBinary,
     /// What first needed it.
@@ -28,7 +28,7 @@ pub(super) struct Loaded<'a> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Outcome {
+pub enum Outcome {
     /// Index into [`Process::loaded`].
     Loaded(usize),
     Platform,
@@ -39,7 +39,7 @@ pub(super) enum Outcome {
 }
 
 /// Everything that one binary brings in, in the order in which symbols are looked up.
-pub(super) struct Process<'a> {
+pub struct Process<'a> {
     pub loaded: Vec<Loaded<'a>>,
 }
 
@@ -173,7 +173,7 @@ impl<'a> Process<'a> {
                 _ => None,
             })
         };
-        let order = super::dependency_order(self.loaded.len(), needs).into_iter();
+        let order = super::order::dependency_order(self.loaded.len(), needs).into_iter();
         order.map(|i| self.loaded[i].path.to_owned()).collect()
     }
 }

@@ -1,0 +1,39 @@
+//! Where a library will look for its kernel database, once it is installed.
+
+use rocwheel_base::paths;
+use rocwheel_model::layout::{Kernels, Pattern};
+
+use crate::facts::Carried;
+use crate::tree::Tree;
+
+/// The folder that the library at `path` will use or, if none exists, the one that it should have.
+pub fn of(tree: &Tree, path: &str, binary: Carried, rules: &Kernels) -> Option<String> {
+    let places = rules
+        .search
+        .iter()
+        .flat_map(|entry| places_named(entry, binary));
+    let exists = |folder: &str| tree.has_folder(folder);
+    let folders: Vec<_> =
+        (places.filter_map(|p| paths::follow(paths::parent(path), p, exists))).collect();
+    let is_its_own = |folder: &&String| {
+        let mut homes =
+            (rules.folders.iter()).filter_map(|f| paths::resolve(paths::parent(path), f));
+        homes.any(|home| paths::below(&home, folder).is_some())
+    };
+    let found = folders.iter().find(|folder| exists(folder));
+    let folder = found
+        .or(folders.iter().find(is_its_own))
+        .or(folders.last())?;
+    Some(folder.clone())
+}
+
+/// A search entry with a `*` is a path that only some builds have, and those that do spell it out.
+fn places_named<'a>(entry: &'a str, binary: Carried<'a>) -> Vec<&'a str> {
+    if !entry.contains('*') {
+        return vec![entry];
+    }
+    let pattern = Pattern::try_from(entry.to_owned()).ok();
+    let mentions = binary.mentions.iter().map(|text| text.trim_matches('/'));
+    let matching = mentions.filter(|text| pattern.as_ref().is_some_and(|p| p.matches(text)));
+    matching.collect()
+}
