@@ -15,6 +15,12 @@ from support.windows import Windows
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--update-snapshots", action="store_true", help="rewrite tests/snapshots with today's text"
+    )
+
+
 @pytest.fixture(scope="session")
 def sample_sdk(tmp_path_factory):
     """The sample install prefix, for gfx1100 to gfx1102 and gfx90a. Do not change it."""
