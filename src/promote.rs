@@ -39,14 +39,17 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
     } in &candidates
     {
         let refuse = |cause: String, remedy| Err(Error::new(path.display(), cause, remedy));
-        let twin = candidates
+        let namesake = candidates
             .iter()
             .find(|other| other.identity.file_name == identity.file_name);
         let hash = |path: &Path| Content::from(Source::stat(path).at(path)?).sha256();
-        if let Some(twin) = twin.filter(|twin| twin.path != *path)
-            && hash(&twin.path)? != hash(path)?
+        if let Some(namesake) = namesake.filter(|namesake| namesake.path != *path)
+            && hash(&namesake.path)? != hash(path)?
         {
-            let cause = format!("{} has the same name and other bytes", twin.path.display());
+            let cause = format!(
+                "{} has the same name and other bytes",
+                namesake.path.display()
+            );
             return refuse(
                 cause,
                 "Build every job with the same rocwheel, input and flags.",
@@ -75,10 +78,10 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
         if wheels.iter().all(|done| done.file != file) {
             let written = change.apply(candidate, &staging.partial(&file));
             interrupt::check()?;
-            let is_the_inputs = written
+            let is_input_damaged = written
                 .as_ref()
                 .is_err_and(|error| error.raw_os_error().is_none());
-            let at_fault = if is_the_inputs {
+            let at_fault = if is_input_damaged {
                 candidate.path.clone()
             } else {
                 staging.final_path(&file)

@@ -43,7 +43,7 @@ impl Provenance {
         }
     }
 
-    /// Enters each wheel's binaries in its bill. `payloads` are what the wheels were made of.
+    /// Enters each wheel's binaries in its SBOM. `payloads` are what the wheels were made of.
     pub fn record(&self, wheels: &mut [Wheel], payloads: &[Payload], cache: &Cache) -> Result<()> {
         let mut known = HashMap::new();
         for (wheel, payload) in wheels.iter_mut().zip(payloads) {

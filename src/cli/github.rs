@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{diff, output};
 use crate::diff::{Change, KernelChange};
 
-/// GitHub shows ten of each kind for a step, so each code gets one, of this many lines.
+/// GitHub shows only ten annotations of a level for each step, so findings are grouped by code.
 const LINES_IN_ANNOTATION: usize = 10;
 
 /// Report a command's JSON to GitHub Actions: annotations, the job summary and step outputs

@@ -12,10 +12,10 @@ use serde::Serialize;
 use serde_json::json;
 
 const JSON_SCHEMA: u32 = 1;
-/// Of findings with one code; `--json` has them all.
+/// How many findings of one code are printed. `--json` has them all.
 const SHOWN: usize = 3;
 
-/// A closed pipe is the reader's choice, and no error.
+/// A closed pipe is not an error: the reader may be `head`.
 pub fn print(text: &str) {
     let mut stdout = io::stdout().lock();
     let _ = stdout
@@ -54,7 +54,7 @@ pub fn error(error: &Error, as_json: bool) {
     }
 }
 
-/// Text from a file cannot steer the terminal, start a line of its own, or command a CI runner.
+/// Escapes text from a file, so that it cannot control the terminal or send commands to a CI runner.
 pub fn inert(text: &str) -> String {
     let escape = |c: char| match c.is_control() {
         true => c.escape_default().to_string(),

@@ -15,7 +15,7 @@ use rocwheel_base::error::{At, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
 use rocwheel_model::names;
-use rocwheel_wheel::{Examined, Staging, Summary};
+use rocwheel_wheel::{Staging, Summary};
 use serde::Serialize;
 
 use project::{Listing, Project, root_pages};
@@ -65,7 +65,7 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
         let file = listing.filename.clone();
         match project.listing(&file) {
             Some(known) if known.hashes != listing.hashes => {
-                publication.findings.push(taken(summary))
+                publication.findings.push(already_published(summary))
             }
             Some(_) if publication.added.contains(&file) => {}
             Some(_) => publication.unchanged.push(file),
@@ -76,17 +76,9 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
             }
         }
     }
-    let published = projects.values().flat_map(Project::distributions);
-    let offered = summaries.iter().map(|summary| &summary.identity);
     publication
         .findings
-        .extend(rocwheel_wheel::unsatisfied_pins(
-            offered,
-            &Vec::<Examined>::from_iter(published),
-        ));
-    publication
-        .findings
-        .extend(without_selector(&summaries, projects.get(names::SELECTOR)));
+        .extend(incomplete_releases(&summaries, &projects));
     publication.findings.sort();
     publication.findings.dedup();
     publication.unchanged = Vec::from_iter(BTreeSet::from_iter(publication.unchanged));
@@ -96,6 +88,18 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
     }
 
     interrupt::catch();
+    write_index(index, &summaries, &projects, &new, had_selector)?;
+    Ok(publication)
+}
+
+/// Writes each project after those that it pins, and so the selector last.
+fn write_index(
+    index: &Path,
+    summaries: &[Summary],
+    projects: &BTreeMap<String, Project>,
+    new: &BTreeMap<String, Vec<&Summary>>,
+    had_selector: bool,
+) -> Result<()> {
     // Pages are written for unchanged files too, which finishes the work of a run that was killed.
     let touched = summaries.iter().map(|summary| &summary.identity.name);
     let touched: BTreeSet<_> = touched
@@ -110,7 +114,7 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
         write_project(&index.join(name), &projects[name], files)
     };
     others.iter().try_for_each(write)?;
-    // The root lists no project that has no page yet.
+    // The root page must not list the selector before the selector has a page.
     let written = projects
         .keys()
         .filter(|name| had_selector || *name != names::SELECTOR);
@@ -119,10 +123,21 @@ pub fn publish(dist: &[PathBuf], index: &Path) -> Result<Publication> {
     if !had_selector {
         write_pages(index, root_pages(projects.keys()))?;
     }
-    Ok(publication)
+    Ok(())
 }
 
-/// Only the selector says what a whole release is.
+fn incomplete_releases(
+    summaries: &[Summary],
+    projects: &BTreeMap<String, Project>,
+) -> Vec<Finding> {
+    let offered: Vec<_> = summaries.iter().map(|summary| &summary.identity).collect();
+    let published: Vec<_> = projects.values().flat_map(Project::distributions).collect();
+    let mut findings = rocwheel_wheel::unsatisfied_pins(&offered, &Vec::from_iter(&published));
+    findings.extend(without_selector(summaries, projects.get(names::SELECTOR)));
+    findings
+}
+
+/// Without its selector, nothing says whether a release is complete.
 fn without_selector(summaries: &[Summary], selector: Option<&Project>) -> Option<Finding> {
     let mut offered = summaries.iter().map(|summary| &summary.identity);
     let lone = offered.find(|each| {
@@ -139,7 +154,7 @@ fn without_selector(summaries: &[Summary], selector: Option<&Project>) -> Option
     ))
 }
 
-fn taken(summary: &Summary) -> Finding {
+fn already_published(summary: &Summary) -> Finding {
     Code::AlreadyPublished.at(
         summary.path.display(),
         "other bytes have this name already, and lock files and caches would go on naming those",

@@ -10,7 +10,7 @@ use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::sha256::Sha256;
 use rocwheel_base::text;
 use rocwheel_model::names;
-use rocwheel_wheel::{Examined, FileName, Headers, Summary, release_of};
+use rocwheel_wheel::{FileName, Headers, Identity, Summary, release_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -162,7 +162,7 @@ impl Project {
         }
     }
 
-    /// The file that installers take for the same one: to them, 7.0 is 7.0.0.
+    /// The published file that installers would take for this one. To them, 7.0 and 7.0.0 are equal.
     pub fn listing(&self, file_name: &str) -> Option<&Listing> {
         fn identity(file_name: &str) -> Option<(Version, String)> {
             let version = FileName::parse(file_name)?.version;
@@ -183,17 +183,16 @@ impl Project {
         self.versions.dedup();
     }
 
-    /// What its files can satisfy, going by their names.
-    pub fn distributions(&self) -> impl Iterator<Item = Examined> {
+    /// What its files are, as far as their names tell.
+    pub fn distributions(&self) -> impl Iterator<Item = Identity> {
         self.files.iter().filter_map(|Listing { filename, .. }| {
             let named = FileName::parse(filename)?;
-            Some(Examined {
+            Some(Identity {
                 file_name: filename.clone(),
                 name: self.name.clone(),
                 version: named.version.parse().ok()?,
                 platform_tags: named.platform_tags.into_iter().map(Into::into).collect(),
                 requires: Vec::new(),
-                members: Vec::new(),
             })
         })
     }
@@ -216,7 +215,7 @@ pub(super) fn root_pages<'a>(
     pages(&json!({"meta": Meta::default(), "projects": projects}))
 }
 
-/// The record goes first: a page that it does not account for would look foreign.
+/// The JSON page is written first, because an HTML page without one is taken for another tool's.
 fn pages(document: &Value) -> [(&'static str, String); 2] {
     [
         (JSON_PAGE, format!("{document:#}\n")),

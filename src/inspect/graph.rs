@@ -9,7 +9,7 @@ use serde::Serialize;
 #[derive(Debug, Default, Serialize)]
 pub(super) struct Graph<'a> {
     nodes: Vec<Node<'a>>,
-    /// From needer to needed, as indices into `nodes`.
+    /// From a library to one that it needs, as indices into `nodes`.
     edges: Vec<(usize, usize)>,
     columns: usize,
     rows: usize,
@@ -42,7 +42,7 @@ impl<'a> Graph<'a> {
             .map(|library| paths::file_name(&library.path))
             .collect();
 
-        // Each name goes right of all that need it. A cycle stops at as many columns as names.
+        // A library is placed to the right of everything that needs it. The bound ends a cycle.
         let mut columns = BTreeMap::new();
         let mut layer = public.clone();
         for column in 0..=needs.len() {
@@ -61,7 +61,7 @@ impl<'a> Graph<'a> {
             ..Self::default()
         };
         for (column, depth) in used.iter().enumerate() {
-            // Near what needs them, so that fewer edges cross.
+            // A library is placed near what needs it, so that fewer edges cross.
             let first_needer = |name: &&str| {
                 let needs_it =
                     |node: &&Node| needs.get(node.name).is_some_and(|n| n.contains(name));

@@ -162,10 +162,10 @@ fn bytes_by_gpu(path: &str, file: &File, layout: &Layout) -> Vec<(String, u64)> 
         .gpu_code()
         .into_iter()
         .filter_map(|code| Some((code.label.as_ref()?.processor.clone(), code.size)));
-    let mut shares: Vec<_> = labelled.collect();
+    let mut sizes: Vec<_> = labelled.collect();
     let rest = file
         .size
-        .saturating_sub(shares.iter().map(|(_, size)| size).sum());
-    shares.push((SHARED.to_owned(), rest));
-    shares
+        .saturating_sub(sizes.iter().map(|(_, size)| size).sum());
+    sizes.push((SHARED.to_owned(), rest));
+    sizes
 }

@@ -24,7 +24,7 @@ pub(super) fn on(built: &Built, out: &Path, layout: &Layout) -> Vec<Finding> {
 
 /// Other builds of the same distributions, which an installer may prefer to these.
 fn stale_output(out: &Path, outputs: &[Output]) -> Vec<Finding> {
-    fn slot(file: &str) -> Option<(&str, bool)> {
+    fn name_and_system(file: &str) -> Option<(&str, bool)> {
         let named = FileName::parse(file)?;
         Some((named.distribution, named.os() == Some(Os::Windows)))
     }
@@ -34,12 +34,13 @@ fn stale_output(out: &Path, outputs: &[Output]) -> Vec<Finding> {
         .filter(|path| rocwheel_wheel::is_distribution(path))
         .filter_map(|path| {
             let name = path.file_name()?.to_str()?;
-            let taken = slot(name)?;
-            let rival = outputs
+            let taken = name_and_system(name)?;
+            let replacement = outputs
                 .iter()
-                .find(|output| slot(&output.file) == Some(taken));
-            let rival = &rival.filter(|output| output.file != name)?.file;
-            let cause = format!("it is from an earlier build, and pip may prefer it to {rival}");
+                .find(|output| name_and_system(&output.file) == Some(taken));
+            let replacement = &replacement.filter(|output| output.file != name)?.file;
+            let cause =
+                format!("it is from an earlier build, and pip may prefer it to {replacement}");
             Some(Code::StaleOutput.at(path.display(), cause, "Remove it, or use another --out."))
         });
     stale.collect()

@@ -130,7 +130,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     Ok(built)
 }
 
-/// TheRock's script takes it from its own checkout, which is where the artifacts have it from.
+/// The version that the artifacts state, or else the one in the `version.json` of a TheRock checkout.
 fn default_version(input: &Input) -> Result<Version> {
     let in_checkout = || {
         let file: serde_json::Value =

@@ -7,7 +7,7 @@ use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Manylinux, Role};
 use rocwheel_model::names;
 use rocwheel_pack::plan::{Payload, Plan, Release, Split};
-use rocwheel_wheel::{Member, Metadata, Sources, Wheel, sources};
+use rocwheel_wheel::{ConsoleScript, Member, Metadata, Sources, Wheel, sources};
 use serde_json::json;
 
 use crate::prepare::Recipe;
@@ -148,7 +148,10 @@ fn tools_package(
             json!(function),
             json!(path)
         );
-        (metadata.scripts).push((command.to_owned(), format!("{package}._cli:{function}")));
+        metadata.scripts.push(ConsoleScript {
+            command: command.to_owned(),
+            entry_point: format!("{package}._cli:{function}"),
+        });
     }
     // The programs that a profiler starts must find its libraries and modules too.
     let search_paths = match payload.role {

@@ -10,7 +10,9 @@ use pep440_rs::Version;
 use rocwheel_base::read::ReadAt;
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_model::names;
-use rocwheel_wheel::{Member, Metadata, Sdist, Sources, Timestamp, Wheel, sources};
+use rocwheel_wheel::{
+    ConsoleScript, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel, sources,
+};
 use serde_json::json;
 
 use crate::plan::{Release, Split};
@@ -35,7 +37,10 @@ pub fn selector(
     let summary = "ROCm for Python: selects the wheels for your GPU, loads them and tests them";
     let mut metadata = Metadata::new(names::SELECTOR, version, summary);
     metadata.requires = vec![release.distribution(Role::Core, None)];
-    metadata.scripts = vec![("rocm-sdk".into(), "rocm_sdk.__main__:main".into())];
+    metadata.scripts = vec![ConsoleScript {
+        command: "rocm-sdk".into(),
+        entry_point: "rocm_sdk.__main__:main".into(),
+    }];
     metadata.extras = extras(release);
     let mut members = Member::sources("rocm_sdk", PACKAGE);
     members.push(Member::text(
@@ -53,7 +58,7 @@ pub fn selector(
 }
 
 /// Each is named for the role of the wheels that it pins.
-fn extras(release: &Release) -> BTreeMap<String, Vec<(String, Option<&'static str>)>> {
+fn extras(release: &Release) -> BTreeMap<String, Vec<Pin>> {
     let has_libraries = !release.offers.is_empty();
     let offered = [
         (Role::Libraries, has_libraries),
@@ -72,14 +77,21 @@ fn extras(release: &Release) -> BTreeMap<String, Vec<(String, Option<&'static st
         let extra = logical_name(role);
         if !release.is_per_family(role) {
             let platform = (role == Role::Profiler && release.spans_platforms()).then_some("linux");
-            extras.insert(extra, vec![(release.distribution(role, None), platform)]);
+            let distribution = release.distribution(role, None);
+            extras.insert(
+                extra,
+                vec![Pin {
+                    distribution,
+                    platform,
+                }],
+            );
             continue;
         }
         for offer in &release.offers {
-            let pin = (
-                release.distribution(role, Some(&offer.family.name)),
-                offer.platform,
-            );
+            let pin = Pin {
+                distribution: release.distribution(role, Some(&offer.family.name)),
+                platform: offer.platform,
+            };
             let own = format!("{extra}-{}", names::normalized(&offer.family.name));
             for extra in [own, format!("{extra}-all"), extra.clone()] {
                 extras.entry(extra).or_default().push(pin.clone());
@@ -162,12 +174,12 @@ fn sdist(metadata: &Metadata, wheel: Wheel, time: Timestamp) -> io::Result<Vec<u
         let path = path.replace(&wheel.dist_info, "dist-info");
         files.insert(format!("wheel/{path}"), content.open()?.peek(0, u64::MAX)?);
     }
-    let bill = wheel
+    let sbom = wheel
         .sbom
         .to_json(|_| unreachable!("the selector has no binaries"));
     files.insert(
         format!("wheel/dist-info/{}", rocwheel_wheel::sbom::PATH),
-        bill,
+        sbom,
     );
     Sdist { files, time }.to_bytes(&metadata.stem())
 }

@@ -16,10 +16,10 @@ use rocwheel_base::content::Content;
 use rocwheel_base::paths;
 
 pub use file_name::FileName;
-pub use metadata::{Headers, Metadata, release_of};
+pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
 pub use read::{
-    Contents, Examined, Summary, damage_in, distributions_at, examine, is_distribution, summaries,
-    unsatisfied_pins,
+    Contents, Examined, Identity, Summary, damage_in, distributions_at, examine, is_distribution,
+    summaries, unsatisfied_pins,
 };
 pub use record::{RecordEntry, read_record};
 pub use requirement::Requirement;
@@ -31,7 +31,7 @@ pub use write::{Compression, Settings, Staging, Timestamp, repack, write_all};
 pub struct Wheel {
     pub file_name: String,
     pub dist_info: String,
-    /// In archive order. The bill of materials and RECORD, which need their hashes, follow them.
+    /// In archive order. The SBOM and RECORD, which need their hashes, follow them.
     pub members: Vec<Member>,
     pub sbom: sbom::Sbom,
 }
@@ -55,7 +55,7 @@ macro_rules! sources {
 }
 
 impl Member {
-    /// A checkout on Windows may have CRLF, and must give the same bytes.
+    /// Line endings are normalised, so that a Windows checkout builds the same wheels.
     pub fn sources(folder: &str, sources: Sources) -> Vec<Self> {
         let member = |(name, text): &(&str, &str)| {
             Self::text(paths::join(folder, name), text.replace("\r\n", "\n"))
@@ -81,7 +81,8 @@ impl Wheel {
     }
 }
 
-/// The only members that differ between a release candidate and its release, RECORD aside.
+/// Whether a member contains the version. Apart from RECORD, only these differ between a release
+/// candidate and its release.
 pub fn states_version(path: &str) -> bool {
     let in_dist_info = path.split_once("dist-info/").map(|(_, name)| name);
     matches!(in_dist_info, Some("METADATA" | sbom::PATH))

@@ -22,12 +22,25 @@ pub struct Metadata<'a> {
     pub summary: String,
     /// Distributions that it always needs, at its own version.
     pub requires: Vec<String>,
-    /// The same for each extra, with the `sys_platform` of those that only one has.
-    pub extras: BTreeMap<String, Vec<(String, Option<&'a str>)>>,
+    /// What each extra adds, also at its own version.
+    pub extras: BTreeMap<String, Vec<Pin>>,
     /// By path below `licenses/`.
     pub licenses: BTreeMap<String, Content>,
-    /// Command and `module:function`.
-    pub scripts: Vec<(String, String)>,
+    pub scripts: Vec<ConsoleScript>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pin {
+    pub distribution: String,
+    /// The `sys_platform`, if it is needed on only one.
+    pub platform: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct ConsoleScript {
+    pub command: String,
+    /// As `module:function`.
+    pub entry_point: String,
 }
 
 impl<'a> Metadata<'a> {
@@ -65,7 +78,11 @@ impl<'a> Metadata<'a> {
         }
         for (extra, requires) in &self.extras {
             add("Provides-Extra", extra);
-            for (needed, platform) in requires {
+            for Pin {
+                distribution: needed,
+                platform,
+            } in requires
+            {
                 let only = platform.map_or(String::new(), |name| {
                     format!("sys_platform == \"{name}\" and ")
                 });
@@ -103,7 +120,7 @@ impl<'a> Metadata<'a> {
             let lines = self
                 .scripts
                 .iter()
-                .map(|(name, call)| format!("{name} = {call}\n"));
+                .map(|script| format!("{} = {}\n", script.command, script.entry_point));
             add(
                 "entry_points.txt",
                 format!("[console_scripts]\n{}", String::from_iter(lines)),

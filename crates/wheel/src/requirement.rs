@@ -1,12 +1,18 @@
+//! `Requires-Dist` lines.
+//!
+//! Markers are never evaluated, because wheels are judged for every machine and not for this one.
+//! Only two questions are asked of them, which a full PEP 508 parser would not answer in less code.
+
 use std::str::FromStr;
 
 use pep440_rs::{Version, VersionSpecifiers};
+use rocwheel_model::layout::Os;
 
 /// A `Requires-Dist` line, less its extras.
 pub struct Requirement {
     pub name: String,
     pub versions: String,
-    pub marker: String,
+    marker: String,
 }
 
 impl Requirement {
@@ -24,6 +30,14 @@ impl Requirement {
             versions: versions.to_owned(),
             marker: marker.replace('\'', "\""),
         }
+    }
+
+    pub fn is_only_for(&self, os: Os) -> bool {
+        self.marker.contains("sys_platform ==") && self.marker.contains(os.in_python())
+    }
+
+    pub fn is_in_extra(&self, extra: &str) -> bool {
+        self.marker.contains(&format!("\"{extra}\""))
     }
 
     pub fn refuses(&self, version: &str) -> bool {

@@ -23,7 +23,7 @@ pub struct Sbom {
 
 #[derive(Debug)]
 pub struct Origin {
-    /// It never names the build machine.
+    /// Says which input it came from, without any path of the build machine.
     pub description: String,
     /// `None` for a member of the wheel, which the writer hashes.
     pub sha256: Option<[u8; 32]>,
@@ -55,9 +55,9 @@ impl Sbom {
     }
 }
 
-/// The same bill for another version of its wheel.
+/// The same SBOM for another version of its wheel.
 pub fn with_version(bytes: &[u8], name: &str, version: &Version) -> io::Result<Vec<u8>> {
-    /// The rest, which may be long, stays text.
+    /// The components, which may be many, are copied without being parsed.
     #[derive(Serialize, Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Document<'a> {

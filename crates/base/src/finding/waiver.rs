@@ -57,8 +57,12 @@ impl fmt::Display for Waiver {
 pub fn apply_waivers(findings: &mut [Finding], waivers: &[Waiver]) -> Vec<Finding> {
     let mut unused = Vec::new();
     for waiver in waivers {
-        let covered = findings.iter_mut().filter(|finding| waiver.covers(finding));
-        if covered.map(|finding| finding.waived = true).count() == 0 {
+        let mut is_used = false;
+        for finding in findings.iter_mut().filter(|finding| waiver.covers(finding)) {
+            finding.waived = true;
+            is_used = true;
+        }
+        if !is_used {
             let cause = "this waiver matches no finding";
             unused.push(Code::UnusedWaiver.at(waiver, cause, "Remove it, or correct its pattern."));
         }

@@ -34,7 +34,7 @@ pub struct Image<'a> {
     pub coff: CoffHeader,
     pub(super) optional: OptionalHeader,
     sections: Vec<Section>,
-    /// The tables point back and forth, and a zip member is slow to go back in.
+    /// A cache, because the tables point back and forth and a zip member is slow to seek in.
     pages: RefCell<HashMap<u64, Vec<u8>>>,
     budget: Cell<usize>,
 }
@@ -150,16 +150,22 @@ impl<'a> Image<'a> {
 impl Section {
     fn read(header: &[u8], data: &dyn ReadAt) -> io::Result<Self> {
         let field = |offset| header.u32_at(offset, "a section header").map(u64::from);
-        let (in_memory, in_file, offset) = (field(8)?, field(16)?, field(20)?);
-        let size = if in_memory == 0 { in_file } else { in_memory };
-        if in_file > 0 {
-            data.require(offset, in_file, "a section")?;
+        let virtual_size = field(8)?;
+        let virtual_address = field(12)?;
+        let size_of_raw_data = field(16)?;
+        let pointer_to_raw_data = field(20)?;
+        let size = match virtual_size {
+            0 => size_of_raw_data,
+            size => size,
+        };
+        if size_of_raw_data > 0 {
+            data.require(pointer_to_raw_data, size_of_raw_data, "a section")?;
         }
         Ok(Self {
             name: *header.first_chunk().expect("a header has 40 bytes"),
-            address: field(12)?,
-            offset,
-            stored: size.min(in_file),
+            address: virtual_address,
+            offset: pointer_to_raw_data,
+            stored: size.min(size_of_raw_data),
             size,
         })
     }

@@ -11,7 +11,10 @@ use super::Image;
 
 const IMPORTS: &str = "the import table";
 const DELAY_IMPORTS: &str = "the delay-import table";
+// The delay-load directory table, which goblin does not define.
 const SIZEOF_DELAY_ENTRY: usize = 32;
+const DELAY_NAME_OFFSET: u64 = 4;
+const DELAY_IMPORT_NAME_TABLE_OFFSET: u64 = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Symbol {
@@ -61,11 +64,11 @@ pub(super) fn read(image: &Image) -> io::Result<Vec<Dependency>> {
     }
     if let Some(table) = directories.get_delay_import_descriptor() {
         for address in (u64::from(table.virtual_address)..).step_by(SIZEOF_DELAY_ENTRY) {
-            let name = image.u32(address + 4, DELAY_IMPORTS)?;
+            let name = image.u32(address + DELAY_NAME_OFFSET, DELAY_IMPORTS)?;
             if name == 0 {
                 break;
             }
-            let lookups = image.u32(address + 16, DELAY_IMPORTS)?;
+            let lookups = image.u32(address + DELAY_IMPORT_NAME_TABLE_OFFSET, DELAY_IMPORTS)?;
             found.push(Dependency {
                 dll: image.string(name.into(), DELAY_IMPORTS)?,
                 is_delayed: true,
@@ -85,10 +88,11 @@ fn symbols(image: &Image, table: u32, what: &str) -> io::Result<Vec<Symbol>> {
             image.u32(address, what)?,
             image.u32(address + size - 4, what)?,
         );
-        symbols.push(match (low, high >> 31) {
-            (0, 0) => break,
-            (_, 0) => Symbol::Name(image.string(u64::from(low) + HINT_SIZE, what)?.into()),
-            _ => Symbol::Ordinal(low as u16),
+        let is_ordinal = high >> 31 == 1;
+        symbols.push(match low {
+            _ if is_ordinal => Symbol::Ordinal(low as u16),
+            0 => break,
+            _ => Symbol::Name(image.string(u64::from(low) + HINT_SIZE, what)?.into()),
         });
     }
     Ok(symbols)

@@ -9,7 +9,7 @@ mod exports;
 mod image;
 mod imports;
 
-use std::io;
+use std::{fmt, io};
 
 use goblin::pe::characteristic::IMAGE_FILE_DLL;
 use rocwheel_base::read::ReadAt;
@@ -26,10 +26,22 @@ pub struct Module {
     pub is_program: bool,
     /// It has a certificate table. Nothing here says that the signature is good.
     pub is_signed: bool,
-    /// Major and minor. Microsoft's linker writes its toolset's version here.
-    pub linker: (u8, u8),
+    pub linker: LinkerVersion,
     pub dependencies: Vec<Dependency>,
     pub exports: Exports,
+}
+
+/// Microsoft's linker writes the version of its toolset here.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct LinkerVersion {
+    pub major: u8,
+    pub minor: u8,
+}
+
+impl fmt::Display for LinkerVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
 }
 
 impl Module {
@@ -40,7 +52,10 @@ impl Module {
             machine: image.coff.machine,
             is_program: image.coff.characteristics & IMAGE_FILE_DLL == 0,
             is_signed: directories.get_certificate_table().is_some(),
-            linker: (standard.major_linker_version, standard.minor_linker_version),
+            linker: LinkerVersion {
+                major: standard.major_linker_version,
+                minor: standard.minor_linker_version,
+            },
             dependencies: imports::read(image)?,
             exports: Exports::read(image)?,
         })

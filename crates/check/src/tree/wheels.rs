@@ -21,13 +21,17 @@ impl Tree {
         let (wheels, mut findings) = examine(paths, |path, data| {
             Facts::gather(kind_of(path, layout), data).map(Arc::new)
         })?;
-        findings.extend(unsatisfied_pins(&wheels, &wheels));
+        let identities: Vec<_> = wheels.iter().map(|wheel| &wheel.identity).collect();
+        findings.extend(unsatisfied_pins(&identities, &identities));
         let mut sets: BTreeMap<_, Vec<&Examined>> = BTreeMap::new();
         for wheel in wheels
             .iter()
-            .filter(|w| !names::same(&w.name, names::SELECTOR))
+            .filter(|w| !names::same(&w.identity.name, names::SELECTOR))
         {
-            let key = (release_of(&wheel.version), wheel.os() == Some(Os::Windows));
+            let key = (
+                release_of(&wheel.identity.version),
+                wheel.identity.os() == Some(Os::Windows),
+            );
             sets.entry(key).or_default().push(wheel);
         }
         for set in sets.values_mut() {
@@ -47,13 +51,16 @@ impl Tree {
         let mut owners = HashMap::new();
         for (package, wheel) in wheels.iter().enumerate() {
             let paths = wheel.members.iter().map(|member| member.path.as_str());
-            let (version, tags) = (wheel.version.to_string(), wheel.platform_tags.clone());
-            (tree.packages).push(Package::built(&wheel.name, &version, tags, paths));
+            let (version, tags) = (
+                wheel.identity.version.to_string(),
+                wheel.identity.platform_tags.clone(),
+            );
+            (tree.packages).push(Package::built(&wheel.identity.name, &version, tags, paths));
             for member in &wheel.members {
                 let owner = (wheel, member);
                 if let Some((other, theirs)) = owners.insert(member.path.to_lowercase(), owner)
                     // Two wheels of one name are never installed together.
-                    && !names::same(&other.name, &wheel.name)
+                    && !names::same(&other.identity.name, &wheel.identity.name)
                 {
                     let is_same = theirs.sha256 == member.sha256;
                     tree.findings
@@ -77,43 +84,50 @@ impl Tree {
     }
 }
 
-/// An installer takes one wheel of each name, so another must not fill that one's gaps.
+/// An installer takes one wheel of each name, so only the newest is checked. An older one could
+/// otherwise supply a file that the newest lacks.
 fn keep_newest(set: &mut Vec<&Examined>) -> Vec<Finding> {
     let mut findings = Vec::new();
     set.sort_by_cached_key(|wheel| {
         (
-            names::normalized(&wheel.name),
-            Reverse(wheel.version.clone()),
+            names::normalized(&wheel.identity.name),
+            Reverse(wheel.identity.version.clone()),
         )
     });
     set.dedup_by(|older, kept| {
         let hashes = |wheel: &Examined| {
             Vec::from_iter(wheel.members.iter().map(|m| (m.path.clone(), m.sha256)))
         };
-        let is_rival = names::same(&older.name, &kept.name);
-        if is_rival && older.file_name != kept.file_name {
+        let is_same_name = names::same(&older.identity.name, &kept.identity.name);
+        if is_same_name && older.identity.file_name != kept.identity.file_name {
             let cause = format!(
                 "its libraries are not checked, since {} takes its place",
-                kept.file_name
+                kept.identity.file_name
             );
-            let finding =
-                Code::StaleOutput.at(&older.file_name, cause, "Remove it, or check it apart.");
+            let finding = Code::StaleOutput.at(
+                &older.identity.file_name,
+                cause,
+                "Remove it, or check it apart.",
+            );
             findings.push(finding.with_severity(Severity::Unchecked));
-        } else if is_rival && hashes(older) != hashes(kept) {
+        } else if is_same_name && hashes(older) != hashes(kept) {
             let remedy = "Build every job with the same rocwheel, input and flags.";
             findings.push(Code::PathCollision.at(
-                &kept.file_name,
+                &kept.identity.file_name,
                 "two files of this name differ",
                 remedy,
             ));
         }
-        is_rival
+        is_same_name
     });
     findings
 }
 
 fn collision(path: &str, one: &Examined, other: &Examined, is_same: bool) -> Finding {
-    let both = format!("{} and {} both install it", other.name, one.name);
+    let both = format!(
+        "{} and {} both install it",
+        other.identity.name, one.identity.name
+    );
     let remedy = "Give the file to one wheel, or a name of its own in each.";
     if is_same {
         let cause = format!("{both}, so uninstalling one breaks the other");

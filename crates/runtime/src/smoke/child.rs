@@ -2,16 +2,17 @@
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use process_wrap::std::ChildWrapper;
 use rocwheel_base::error::{At, Result};
 use serde::de::DeserializeOwned;
 
 use super::fault::{Failure, Fault};
-use super::os::Group;
+use super::os;
 use super::protocol::{Job, MARKER, Message};
 
 const START_WORKER: &str = include_str!("scripts/start_worker.py");
@@ -83,14 +84,10 @@ impl Spawner {
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer);
-        let (child, group) = Group::spawn(&mut command)?;
+        let child = os::spawn(command)?;
         let (sender, lines) = mpsc::sync_channel(256);
         thread::spawn(move || forward_lines(reader, &sender));
-        Ok(Process {
-            child,
-            group,
-            lines,
-        })
+        Ok(Process { child, lines })
     }
 }
 
@@ -106,7 +103,7 @@ impl Worker<'_> {
             .map_err(io::Error::from)
             .at(python)?
             + "\n";
-        if let Some(stdin) = &mut process.child.stdin {
+        if let Some(stdin) = process.child.stdin() {
             // A worker that has died is noticed below, with its last words.
             let _ = stdin.write_all(line.as_bytes());
         }
@@ -122,8 +119,7 @@ impl Worker<'_> {
 }
 
 struct Process {
-    child: Child,
-    group: Group,
+    child: Box<dyn ChildWrapper>,
     lines: Receiver<String>,
 }
 
@@ -171,7 +167,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.group.kill();
+        // This fails only if the worker and all that it started have gone already.
+        let _ = self.child.start_kill();
         let killed = Instant::now();
         while matches!(self.child.try_wait(), Ok(None)) && killed.elapsed() < TIME_TO_DIE {
             thread::sleep(Duration::from_millis(1));

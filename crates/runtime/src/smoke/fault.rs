@@ -7,27 +7,36 @@ use serde::{Deserialize, Serialize};
 
 use super::knowledge::KNOWLEDGE;
 
-/// Why a job has no answer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Why a job has no answer. Its text follows the name of the function that was called.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum Fault {
     /// In the words of the system's loader.
+    #[error("failed: {0}")]
     CannotLoad(String),
     /// The exception that `rocm_sdk` raised.
+    #[error("raised {0}")]
     Raised(String),
+    #[error("could not start: {0}")]
     CannotStart(String),
+    #[error("is not in the library")]
     NoSuchFunction,
+    #[error("returned status {0}")]
     Status(i32),
+    #[error("found no kernel for this problem")]
     NoAlgorithm,
+    #[error("reported success, but {0}")]
     Wrong(String),
-    /// It needs what the simulator does not model.
+    #[error("the simulator does not model {0}")]
     Unmodelled(String),
+    #[error("exited with code {0}")]
     Exit(i32),
+    #[error("crashed with {}", signal_name(*.0))]
     Signal(i32),
     /// The status that Windows ended a process with.
+    #[error("crashed {}", describe_exception(*.0))]
     Exception(u32),
-    Hung {
-        seconds: u64,
-    },
+    #[error("did not finish within {seconds} s")]
+    Hung { seconds: u64 },
 }
 
 impl From<ExitStatus> for Fault {
@@ -44,31 +53,15 @@ impl From<ExitStatus> for Fault {
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CannotLoad(cause) => write!(f, "failed: {cause}"),
-            Self::Raised(exception) => write!(f, "raised {exception}"),
-            Self::CannotStart(cause) => write!(f, "could not start: {cause}"),
-            Self::NoSuchFunction => write!(f, "is not in the library"),
-            Self::Status(status) => write!(f, "returned status {status}"),
-            Self::NoAlgorithm => write!(f, "found no kernel for this problem"),
-            Self::Wrong(how) => write!(f, "reported success, but {how}"),
-            Self::Unmodelled(what) => write!(f, "the simulator does not model {what}"),
-            Self::Exit(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => match signal_hook::low_level::signal_name(*signal) {
-                Some(name) => write!(f, "crashed with {name}"),
-                None => write!(f, "crashed with signal {signal}"),
-            },
-            Self::Exception(status) => {
-                let status = format!("{status:#010X}");
-                match KNOWLEDGE.windows_exceptions.get(&status) {
-                    Some(meaning) => write!(f, "crashed on {meaning} ({status})"),
-                    None => write!(f, "crashed with status {status}"),
-                }
-            }
-            Self::Hung { seconds } => write!(f, "did not finish within {seconds} s"),
-        }
+fn signal_name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), str::to_owned)
+}
+
+fn describe_exception(status: u32) -> String {
+    let status = format!("{status:#010X}");
+    match KNOWLEDGE.windows_exceptions.get(&status) {
+        Some(meaning) => format!("on {meaning} ({status})"),
+        None => format!("with status {status}"),
     }
 }
 

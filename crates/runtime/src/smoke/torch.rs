@@ -74,7 +74,7 @@ impl Torch {
         let for_device = self
             .requirements
             .iter()
-            .filter(|each| each.marker.contains(&format!("\"{extra}\"")));
+            .filter(|each| each.is_in_extra(&extra));
         let mut wanted: Vec<_> = for_device
             .map(|each| each.name.clone())
             .filter(|name| name.starts_with(prefix))

@@ -1,7 +1,7 @@
 //! Does work on equal bytes once: within a run, and across runs with `--cache`.
 //!
-//! A result is filed under the hash of the bytes that it was made from, of what was done to them,
-//! and of the code that did it. Names, times and places play no part. docs/cache.md has the format.
+//! A result's key is a hash of the input bytes, the work done on them, and the code that did it.
+//! File names and times play no part. docs/cache.md has the format.
 
 mod store;
 
@@ -35,16 +35,17 @@ pub struct Settings {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Fingerprint(blake3::Hash);
 
-/// The default knows no file and keeps nothing.
+/// The default cache stores nothing.
 #[derive(Default)]
 pub struct Cache {
     fingerprints: HashMap<Content, Fingerprint>,
-    /// With the fingerprint of this very code: two builds of one version may differ.
+    /// Comes with the fingerprint of rocwheel itself, since two builds of one version may differ.
     store: Option<(Store, Fingerprint)>,
 }
 
 impl Cache {
-    /// Reads all of `contents` if there is a folder, and otherwise those that may have a twin.
+    /// Fingerprints `contents`. Without a cache folder, only files of equal size are read, since no
+    /// others can be equal.
     pub fn new<'a>(
         settings: Option<&Settings>,
         native_module: &Path,
@@ -57,11 +58,14 @@ impl Cache {
         let store = settings.map(open).transpose()?;
         let mut by_size = HashMap::<_, HashMap<_, Vec<_>>>::new();
         for content in contents.filter(|content| content.size() >= MIN_SIZE) {
-            let rivals = by_size.entry(content.size()).or_default();
-            rivals.entry(content.identity()).or_default().push(content);
+            let same_size = by_size.entry(content.size()).or_default();
+            same_size
+                .entry(content.identity())
+                .or_default()
+                .push(content);
         }
         let wanted: Vec<_> = (by_size.into_values())
-            .filter(|rivals| store.is_some() || rivals.len() > 1)
+            .filter(|same_size| store.is_some() || same_size.len() > 1)
             .flat_map(HashMap::into_values)
             .collect();
         let found = (wanted.par_iter().with_max_len(1)).map(|links| fingerprint(links[0]));

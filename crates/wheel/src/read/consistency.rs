@@ -1,4 +1,4 @@
-//! A wheel's file name, `.dist-info` and members must all tell the same story.
+//! A wheel's file name, `.dist-info` and members must agree with one another.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -8,11 +8,11 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::read::malformed;
 use rocwheel_model::names;
 
-use super::{Contents, Examined, ExaminedMember, FETCH_AGAIN};
+use super::examined::{Contents, Examined, ExaminedMember, FETCH_AGAIN, Identity};
 use crate::record::{hash_field, read_record};
 use crate::{FileName, Headers};
 
-/// Any more would say nothing new.
+/// The most findings about files that RECORD lists and the wheel lacks.
 const MAX_ABSENT: usize = 1000;
 
 pub(super) fn is_metadata(path: &str) -> bool {
@@ -30,9 +30,9 @@ pub(super) fn installed_path(path: &str) -> &str {
     }
 }
 
-pub(super) fn identify<T>(file_name: String, metadata: &Headers) -> Result<Examined<T>, String> {
+pub(super) fn identify(file_name: String, metadata: &Headers) -> Result<Identity, String> {
     let version = metadata.first("Version").unwrap_or_default();
-    Ok(Examined {
+    Ok(Identity {
         file_name,
         name: metadata
             .first("Name")
@@ -43,7 +43,6 @@ pub(super) fn identify<T>(file_name: String, metadata: &Headers) -> Result<Exami
             .map_err(|_| format!("its version, {version:?}, is not valid"))?,
         platform_tags: Vec::new(),
         requires: metadata.all("Requires-Dist").map(str::to_owned).collect(),
-        members: Vec::new(),
     })
 }
 
@@ -91,7 +90,7 @@ pub(super) fn describe<T>(
         ));
         Ok((wheel, faults))
     };
-    let (mut wheel, faults) = read().map_err(|cause| findings.push(bad(cause))).ok()?;
+    let (identity, faults) = read().map_err(|cause| findings.push(bad(cause))).ok()?;
     findings.extend(faults);
     findings.extend(case_collisions(&members));
     for member in &mut members {
@@ -99,12 +98,11 @@ pub(super) fn describe<T>(
     }
     // A damaged licence or entry point list still has to be reported.
     members.retain(|member| !member.path.contains(".dist-info/") || member.sha256.is_none());
-    wheel.members = members;
-    Some(wheel)
+    Some(Examined { identity, members })
 }
 
-pub(super) fn disagreements<T>(wheel: &Examined<T>, dist_info: &str) -> Vec<String> {
-    let Examined { name, version, .. } = wheel;
+pub(super) fn disagreements(wheel: &Identity, dist_info: &str) -> Vec<String> {
+    let Identity { name, version, .. } = wheel;
     let mut causes = Vec::new();
     let folder = dist_info.trim_end_matches(".dist-info").rsplit_once('-');
     if !folder.is_some_and(|(name, version)| is_named(wheel, name, version)) {
@@ -205,7 +203,7 @@ fn case_collisions<T>(members: &[ExaminedMember<T>]) -> Vec<Finding> {
 }
 
 /// Installers go by an sdist's file name, so that must say what `PKG-INFO` does.
-pub(super) fn identify_sdist<T>(file_name: String, metadata: &[u8]) -> io::Result<Examined<T>> {
+pub(super) fn identify_sdist(file_name: String, metadata: &[u8]) -> io::Result<Identity> {
     let sdist = identify(file_name, &Headers::parse(metadata)?).map_err(malformed)?;
     match FileName::parse(&sdist.file_name) {
         Some(named) if is_named(&sdist, named.distribution, named.version) => Ok(sdist),
@@ -216,7 +214,7 @@ pub(super) fn identify_sdist<T>(file_name: String, metadata: &[u8]) -> io::Resul
     }
 }
 
-fn is_named<T>(examined: &Examined<T>, name: &str, version: &str) -> bool {
-    names::same(name, &examined.name)
-        && (version.parse::<Version>()).is_ok_and(|version| version == examined.version)
+fn is_named(identity: &Identity, name: &str, version: &str) -> bool {
+    names::same(name, &identity.name)
+        && (version.parse::<Version>()).is_ok_and(|version| version == identity.version)
 }

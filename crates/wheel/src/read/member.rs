@@ -80,8 +80,11 @@ pub(super) fn open<'a>(
     Ok((data, Digests { sha256, crc }))
 }
 
-/// The inflater and how much compressed data it has read.
-type Checkpoint = (Inflater, u64);
+struct Checkpoint {
+    inflater: Inflater,
+    /// How much compressed data it has read.
+    read: u64,
+}
 
 /// Moves forwards through a deflate stream, a block at a time.
 struct Cursor<'a> {
@@ -97,10 +100,21 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     fn new(stored: Window<'a>) -> Self {
-        Self::resume(stored, &(Inflater::new(), 0), 0)
+        Self::resume(
+            stored,
+            &Checkpoint {
+                inflater: Inflater::new(),
+                read: 0,
+            },
+            0,
+        )
     }
 
-    fn resume(stored: Window<'a>, (inflater, read): &Checkpoint, position: u64) -> Self {
+    fn resume(
+        stored: Window<'a>,
+        Checkpoint { inflater, read }: &Checkpoint,
+        position: u64,
+    ) -> Self {
         Self {
             stored,
             inflater: inflater.clone(),
@@ -113,7 +127,10 @@ impl<'a> Cursor<'a> {
     }
 
     fn checkpoint(&self) -> Checkpoint {
-        (self.inflater.clone(), self.read)
+        Checkpoint {
+            inflater: self.inflater.clone(),
+            read: self.read,
+        }
     }
 
     fn end(&self) -> u64 {

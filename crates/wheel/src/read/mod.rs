@@ -2,6 +2,7 @@
 //! member. Nothing is unpacked to disk and nothing is run.
 
 mod consistency;
+mod examined;
 mod member;
 mod pins;
 mod structure;
@@ -12,57 +13,23 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use pep440_rs::Version;
 use rayon::prelude::*;
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
 use rocwheel_base::read::{ReadAt, Window, is_malformed, malformed};
-use rocwheel_model::layout::Os;
 use rocwheel_model::names;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::Sdist;
+use examined::FETCH_AGAIN;
+pub use examined::{Contents, Examined, ExaminedMember, Identity};
 pub use pins::unsatisfied_pins;
 pub use structure::structural_faults;
 pub use summary::{Summary, summaries};
 
-const FETCH_AGAIN: &str = "Build or download the wheel again.";
 const MAX_METADATA: u64 = 16 << 20;
-
-/// A wheel, or the selector's sdist, which has no members here.
-#[derive(Debug)]
-pub struct Examined<T = ()> {
-    pub file_name: String,
-    pub name: String,
-    pub version: Version,
-    pub platform_tags: Vec<String>,
-    /// Its `Requires-Dist` lines.
-    pub requires: Vec<String>,
-    pub members: Vec<ExaminedMember<T>>,
-}
-
-#[derive(Debug)]
-pub struct ExaminedMember<T> {
-    /// Where it is installed in site-packages.
-    pub path: String,
-    pub size: u64,
-    pub stored_size: u64,
-    /// `None` if it cannot be inflated.
-    pub sha256: Option<[u8; 32]>,
-    pub contents: Contents<T>,
-}
-
-#[derive(Debug)]
-pub enum Contents<T> {
-    /// The bytes of `METADATA`, `WHEEL` or `RECORD`.
-    Metadata(Vec<u8>),
-    /// What the caller of [`examine`] made of it.
-    Inspected(T),
-    /// Why it cannot be read.
-    Corrupt(String),
-}
 
 /// Where a member lies in its zip.
 struct Stored {
@@ -101,7 +68,8 @@ fn file_name(path: &Path) -> String {
         .into_owned()
 }
 
-/// A file that is too damaged to have a name and version is only a finding.
+/// Reads each distribution, and has `inspect` look at each member, given its installed path.
+/// A file that is too damaged to have a name and a version yields only a finding.
 pub fn examine<T: Send>(
     paths: &[PathBuf],
     inspect: impl Fn(&str, &dyn ReadAt) -> io::Result<T> + Sync,
@@ -159,12 +127,6 @@ pub fn examine<T: Send>(
     Ok((examined, findings))
 }
 
-impl<T> Examined<T> {
-    pub fn os(&self) -> Option<Os> {
-        Os::of_tag(self.platform_tags.first()?)
-    }
-}
-
 /// The errors in the files themselves, whatever they hold.
 pub fn damage_in(paths: &[PathBuf]) -> Result<Vec<Finding>> {
     let (wheels, mut findings) = examine(paths, |_, _| Ok(()))?;
@@ -219,7 +181,7 @@ fn read_member<T>(
 ) -> io::Result<ExaminedMember<T>> {
     let zip = wheel.open()?;
     let read = || {
-        let start = structure::Local::read(&zip, stored.header_start)?.data_start;
+        let start = structure::LocalHeader::read(&zip, stored.header_start)?.data_start;
         let window = Window::new(&zip, start, stored.stored_size, "its data")?;
         let (data, digests) = member::open(window, stored.size, stored.is_deflated)?;
         if digests.crc != stored.crc {
@@ -259,5 +221,9 @@ fn read_metadata<T>(path: &str, data: &dyn ReadAt) -> io::Result<Contents<T>> {
 }
 
 fn read_sdist<T>(file: File, file_name: String) -> io::Result<Examined<T>> {
-    consistency::identify_sdist(file_name, Sdist::read(file)?.metadata()?)
+    let identity = consistency::identify_sdist(file_name, Sdist::read(file)?.metadata()?)?;
+    Ok(Examined {
+        identity,
+        members: Vec::new(),
+    })
 }

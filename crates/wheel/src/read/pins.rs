@@ -6,73 +6,67 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::Os;
 use rocwheel_model::names;
 
-use super::Examined;
+use super::examined::Identity;
 use crate::{Requirement, release_of};
 
-pub fn unsatisfied_pins<'a, T: 'a>(
-    requirers: impl IntoIterator<Item = &'a Examined<T>>,
-    wheels: &[Examined<T>],
-) -> Vec<Finding> {
-    // A release's other operating system is built by another job.
-    let is_for_another_system = |requirer: &Examined<T>, marker: &str| {
-        let is_its_release = |wheel: &&Examined<T>| {
-            !names::is_rocm(&requirer.name)
-                || release_of(&wheel.version) == release_of(&requirer.version)
-        };
-        let release = || wheels.iter().filter(is_its_release);
-        let is_absent = |os: &Os| !release().any(|wheel| wheel.os() == Some(*os));
-        let mut absent = [Os::Linux, Os::Windows].into_iter().filter(is_absent);
-        marker.contains("sys_platform ==") && absent.any(|os| marker.contains(os.in_python()))
-    };
-    let mut findings = Vec::new();
-    for (wheel, line) in requirers
-        .into_iter()
-        .flat_map(|w| w.requires.iter().map(move |line| (w, line)))
-    {
-        let Requirement {
-            name,
-            versions,
-            marker,
-        } = &Requirement::parse(line);
-        if !names::is_rocm(name) || is_for_another_system(wheel, marker) {
-            continue;
-        }
-        let finding = match versions.parse::<VersionSpecifiers>() {
-            _ if names::same(name, &wheel.name) => Code::BadMetadata.at(
-                &wheel.file_name,
-                "it requires itself",
-                "Remove that requirement.",
-            ),
-            Err(_) => Code::BadMetadata.at(
-                &wheel.file_name,
-                format!("its requirement {line:?} cannot be read"),
-                "Build the wheel again.",
-            ),
-            Ok(versions) => {
-                if wheels.iter().any(|w| {
-                    names::same(&w.name, name)
-                        && versions.contains(&w.version)
-                        // `==7` admits `7+mine`, which is another build.
-                        && (!names::is_rocm(&wheel.name) || w.version.local() == wheel.version.local())
-                        && share_a_system(w, wheel)
-                }) {
-                    continue;
-                }
-                Code::UnsatisfiedPin.at(
-                    &wheel.file_name,
-                    format!(
-                        "it requires {}, which is not among these wheels",
-                        line.split(';').next().unwrap_or(line).trim()
-                    ),
-                    "Check the whole release at once: copy every job's wheels into one folder.",
-                )
-            }
-        };
-        findings.push(finding);
-    }
-    findings
+/// The requirements on ROCm's distributions that none of the `available` ones meets.
+pub fn unsatisfied_pins(requirers: &[&Identity], available: &[&Identity]) -> Vec<Finding> {
+    let faults = requirers.iter().flat_map(|requirer| {
+        let lines = requirer.requires.iter();
+        lines.filter_map(|line| fault(requirer, line, available))
+    });
+    faults.collect()
 }
 
-fn share_a_system<T>(one: &Examined<T>, other: &Examined<T>) -> bool {
-    (one.os().zip(other.os())).is_none_or(|(one, other)| one == other)
+fn fault(requirer: &Identity, line: &str, available: &[&Identity]) -> Option<Finding> {
+    let (file, requirement) = (&requirer.file_name, Requirement::parse(line));
+    if !names::is_rocm(&requirement.name) || is_for_another_job(requirer, &requirement, available) {
+        return None;
+    }
+    if names::same(&requirement.name, &requirer.name) {
+        return Some(Code::BadMetadata.at(file, "it requires itself", "Remove that requirement."));
+    }
+    let Ok(versions) = requirement.versions.parse::<VersionSpecifiers>() else {
+        let cause = format!("its requirement {line:?} cannot be read");
+        return Some(Code::BadMetadata.at(file, cause, "Build the wheel again."));
+    };
+    let is_met = available.iter().any(|other| {
+        names::same(&other.name, &requirement.name)
+            && versions.contains(&other.version)
+            && can_go_together(requirer, other)
+    });
+    let wanted = line.split(';').next().unwrap_or(line).trim();
+    (!is_met).then(|| {
+        Code::UnsatisfiedPin.at(
+            file,
+            format!("it requires {wanted}, which is not among these wheels"),
+            "Check the whole release at once: copy every job's wheels into one folder.",
+        )
+    })
+}
+
+/// Whether it applies only on an operating system of which these wheels have nothing. Another job
+/// builds that side of the release.
+fn is_for_another_job(
+    requirer: &Identity,
+    requirement: &Requirement,
+    available: &[&Identity],
+) -> bool {
+    let is_same_release = |other: &Identity| {
+        !names::is_rocm(&requirer.name)
+            || release_of(&other.version) == release_of(&requirer.version)
+    };
+    [Os::Linux, Os::Windows].into_iter().any(|os| {
+        requirement.is_only_for(os)
+            && !available
+                .iter()
+                .any(|other| is_same_release(other) && other.os() == Some(os))
+    })
+}
+
+fn can_go_together(requirer: &Identity, other: &Identity) -> bool {
+    // `==7` admits `7+mine`, which is another build.
+    let is_same_build =
+        !names::is_rocm(&requirer.name) || other.version.local() == requirer.version.local();
+    is_same_build && (requirer.os().zip(other.os())).is_none_or(|(one, other)| one == other)
 }

@@ -5,20 +5,23 @@ use std::io::{self, Read, Seek};
 
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
-use rocwheel_base::read::ReadAt;
+use rocwheel_base::read::{ReadAt, malformed};
 use zip::{CompressionMethod, ZipArchive};
 
 const REMEDY: &str = "Build or download the wheel again; some tools that retag wheels do this.";
-const MARKER: u64 = 0xffff_ffff;
+const ZIP64_MARKER: u64 = 0xffff_ffff;
+const ZIP64_FIELD_ID: u16 = 1;
+const LOCAL_HEADER_SIZE: u64 = 30;
+const END_RECORD_SIZE: u64 = 22;
 const HAS_DESCRIPTOR: u16 = 1 << 3;
 const HEADER: &str = "a zip header";
 
 /// What the central directory says about a member.
-struct Central {
+struct CentralEntry {
     name: String,
     start: u64,
     crc: u32,
-    /// Plain, then stored.
+    /// Uncompressed, then compressed, which is their order in a zip64 field.
     sizes: [u64; 2],
     is_stored: bool,
 }
@@ -34,7 +37,7 @@ pub fn structural_faults<R: Read + Seek>(
         fault("two of its members have the same name".to_owned());
     }
     if !bytes
-        .peek(bytes.size().saturating_sub(22), 4)?
+        .peek(bytes.size().saturating_sub(END_RECORD_SIZE), 4)?
         .starts_with(b"PK\x05\x06")
     {
         fault("it has a comment or other bytes after its end".to_owned());
@@ -71,7 +74,7 @@ pub fn structural_faults<R: Read + Seek>(
         for (_, breach) in tests.iter().filter(|(applies, _)| *applies) {
             fault(format!("{name:?} {breach}"));
         }
-        members.push(Central {
+        members.push(CentralEntry {
             name,
             start: entry.header_start(),
             crc: entry.crc32(),
@@ -90,7 +93,7 @@ pub fn structural_faults<R: Read + Seek>(
                 member.name
             ));
         }
-        let local = Local::read(bytes, member.start)?;
+        let local = LocalHeader::read(bytes, member.start)?;
         if let Some(breach) = local.breach(member) {
             fault(format!("the local header of {} {breach}", member.name));
         }
@@ -108,7 +111,7 @@ pub fn structural_faults<R: Read + Seek>(
     Ok(findings)
 }
 
-pub(super) struct Local {
+pub(super) struct LocalHeader {
     pub data_start: u64,
     name: Vec<u8>,
     has_descriptor: bool,
@@ -117,41 +120,46 @@ pub(super) struct Local {
     zip64_fields: Vec<Vec<u8>>,
 }
 
-impl Local {
+impl LocalHeader {
     pub fn read(bytes: &dyn ReadAt, start: u64) -> io::Result<Self> {
-        let fixed = bytes.bytes(start, 30, HEADER)?;
+        let fixed = bytes.bytes(start, LOCAL_HEADER_SIZE, HEADER)?;
         if !fixed.starts_with(b"PK\x03\x04") {
-            return Err(rocwheel_base::read::malformed(format!(
-                "there is no zip header at byte {start}"
-            )));
+            return Err(malformed(format!("there is no zip header at byte {start}")));
         }
-        let half = |data: &[u8], at: usize| u16::from_le_bytes([data[at], data[at + 1]]);
-        let (name_len, extra_len) = (u64::from(half(&fixed, 26)), u64::from(half(&fixed, 28)));
-        let variable = bytes.bytes(start + 30, name_len + extra_len, HEADER)?;
+        let u16_at = |data: &[u8], at: usize| u16::from_le_bytes([data[at], data[at + 1]]);
+        let flags = u16_at(&fixed, 6);
+        let crc = fixed.u32_at(14, HEADER)?;
+        let compressed_size = fixed.u32_at(18, HEADER)?;
+        let uncompressed_size = fixed.u32_at(22, HEADER)?;
+        let name_len = u64::from(u16_at(&fixed, 26));
+        let extra_len = u64::from(u16_at(&fixed, 28));
+
+        let variable = bytes.bytes(start + LOCAL_HEADER_SIZE, name_len + extra_len, HEADER)?;
         let (name, mut extra) = variable.split_at(name_len as usize);
         let mut zip64_fields = Vec::new();
         while extra.len() >= 4 {
-            let (field, rest) = extra.split_at(extra.len().min(4 + usize::from(half(extra, 2))));
-            if half(field, 0) == 1 {
+            let (field, rest) = extra.split_at(extra.len().min(4 + usize::from(u16_at(extra, 2))));
+            if u16_at(field, 0) == ZIP64_FIELD_ID {
                 zip64_fields.push(field[4..].to_vec());
             }
             extra = rest;
         }
         Ok(Self {
-            data_start: start + 30 + name_len + extra_len,
+            data_start: start + LOCAL_HEADER_SIZE + name_len + extra_len,
             name: name.to_vec(),
-            has_descriptor: half(&fixed, 6) & HAS_DESCRIPTOR != 0,
-            crc: fixed.u32_at(14, HEADER)?,
-            sizes: [
-                fixed.u32_at(22, HEADER)?.into(),
-                fixed.u32_at(18, HEADER)?.into(),
-            ],
+            has_descriptor: flags & HAS_DESCRIPTOR != 0,
+            crc,
+            sizes: [uncompressed_size.into(), compressed_size.into()],
             zip64_fields,
         })
     }
 
-    fn breach(&self, central: &Central) -> Option<&'static str> {
-        let marked = self.sizes.iter().filter(|&&size| size == MARKER).count();
+    fn breach(&self, central: &CentralEntry) -> Option<&'static str> {
+        let marked = self
+            .sizes
+            .iter()
+            .filter(|&&size| size == ZIP64_MARKER)
+            .count();
         let mut sizes = self.sizes;
         match &self.zip64_fields[..] {
             [] => {}
@@ -161,7 +169,7 @@ impl Local {
                     .0
                     .iter()
                     .map(|&value| u64::from_le_bytes(value));
-                let slots = sizes.iter_mut().filter(|size| **size == MARKER);
+                let slots = sizes.iter_mut().filter(|size| **size == ZIP64_MARKER);
                 slots.zip(values).for_each(|(slot, value)| *slot = value);
             }
             // Python before 3.11.4 wrote both sizes in both places.

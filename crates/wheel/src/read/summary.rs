@@ -10,13 +10,14 @@ use rocwheel_base::finding::Finding;
 use rocwheel_base::read::{malformed, read_to_limit};
 use zip::ZipArchive;
 
-use super::{Examined, FETCH_AGAIN, consistency, file_name, is_damage, structural_faults};
+use super::examined::{FETCH_AGAIN, Identity};
+use super::{consistency, file_name, is_damage, structural_faults};
 use crate::{Headers, Sdist};
 
 #[derive(Debug)]
 pub struct Summary {
     pub path: PathBuf,
-    pub identity: Examined,
+    pub identity: Identity,
     /// `METADATA`, or an sdist's `PKG-INFO`.
     pub metadata: Vec<u8>,
     pub is_wheel: bool,

@@ -89,13 +89,13 @@ impl<W: Write + Seek> Archive<W> {
         Ok(())
     }
 
-    /// Decided by the size alone, with room for deflate to grow it, since the header comes first.
+    /// The header is written first, so this goes by the plain size, plus what deflate could add.
     fn has_large_sizes(&self, entry: &Entry) -> bool {
         entry.size + entry.size / 256 >= self.zip64_from
     }
 
-    /// What the local and the central header share, and the zip64 field. That holds exactly the
-    /// values that are marked, and in a local header never the offset: uv refuses anything else.
+    /// What the local and the central header share, and the zip64 field. uv insists that the field
+    /// holds exactly the values that overflow, and that a local header's never holds the offset.
     fn common_fields(&self, entry: &Entry, large_offset: Option<u64>) -> (Vec<u8>, Vec<u8>) {
         let mut sizes = [entry.size, entry.stored_size];
         let mut large = Vec::new();

@@ -14,7 +14,7 @@ const END_OF_BLOCK: usize = 256;
 
 /// A step is a number of bits to pass, in its low byte, and these flags.
 type Step = u16;
-/// Also the place of the distances' half of the table.
+/// A distance follows. The flag doubles as the offset of the distances' half of the table.
 const DISTANCE_NEXT: Step = TABLE_LEN as Step;
 const ENDS_BLOCK: Step = 1 << 14;
 const LONG_CODE: Step = 1 << 15;
@@ -81,8 +81,9 @@ impl Bits<'_> {
 
 /// A canonical prefix code.
 struct Code {
+    /// How many code words there are of each length.
     with_len: [usize; 16],
-    /// Each with its word's length, in the order of their words.
+    /// Each symbol with the length of its code word, in the order of the code words.
     symbols: Vec<(u8, u16)>,
 }
 
@@ -176,12 +177,12 @@ fn pass_symbols(position: &mut Bits, symbols: &Code, distances: &Code) {
     distances.tabulate(for_distances, over_distance);
     let mut distance_lens = [0; TABLE_LEN];
     distances.tabulate(&mut distance_lens, |(len, _)| len.into());
-    // Most matches are one step: the distance's word is in sight from the length's.
+    // Where a length's code and its distance's code fit in one look-up, merge their steps.
     for (ahead, step) in for_symbols.iter_mut().enumerate() {
         let len = *step & 0x1f;
         let both = len + for_distances[ahead >> len];
-        let is_in_sight = len + distance_lens[ahead >> len] <= INDEX_BITS as Step;
-        let is_one = (*step & DISTANCE_NEXT != 0) & is_in_sight & (both <= MAX_MATCH_STEP);
+        let both_fit = len + distance_lens[ahead >> len] <= INDEX_BITS as Step;
+        let is_one = (*step & DISTANCE_NEXT != 0) & both_fit & (both <= MAX_MATCH_STEP);
         *step = select_unpredictable(is_one, both, *step);
     }
 

@@ -1,4 +1,4 @@
-//! One thread's share of a member: read, summed and compressed.
+//! The part of a member that one thread reads, checksums and compresses.
 
 use rocwheel_base::content::Content;
 use rocwheel_base::error::{At, Result};

@@ -1,4 +1,4 @@
-//! The members that state a wheel's version, and those that follow from the others' hashes.
+//! The members that are written last: the SBOM and RECORD, which hold the other members' hashes.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -11,14 +11,15 @@ use super::deflate::Deflater;
 use crate::record::{RecordEntry, hash_field, write_record};
 use crate::{Wheel, sbom, states_version};
 
-/// `promote` must compress these as `build` did, and cannot know what `--compression` was.
+/// The level for members that `promote` rewrites. It is fixed, because `promote` cannot know what
+/// `--compression` was and must give the bytes that `build` would.
 const LEVEL: i32 = 6;
 
 pub(super) fn fixed_level(path: &str) -> Option<i32> {
     states_version(path).then_some(LEVEL)
 }
 
-/// Adds the bill of materials and RECORD, given each member's SHA-256. Returns the wheel's size.
+/// Adds the SBOM and RECORD, given each member's SHA-256. Returns the wheel's size.
 pub(super) fn close(
     archive: &mut Archive<File>,
     wheel: &Wheel,
@@ -28,8 +29,8 @@ pub(super) fn close(
     let by_path: HashMap<_, _> = members()
         .map(|(member, hash)| (&*member.path, hash))
         .collect();
-    let bill = wheel.sbom.to_json(|path| *by_path[path]);
-    let [bill_path, record_path] =
+    let sbom_json = wheel.sbom.to_json(|path| *by_path[path]);
+    let [sbom_path, record_path] =
         [sbom::PATH, "RECORD"].map(|name| format!("{}/{name}", wheel.dist_info));
     let entry = |path: &str, content: Option<(&[u8; 32], u64)>| RecordEntry {
         path: path.to_owned(),
@@ -39,13 +40,16 @@ pub(super) fn close(
         size: content.map(|(_, size)| size),
     };
     let own = [
-        entry(&bill_path, Some((&Sha256::of(&bill), bill.len() as u64))),
+        entry(
+            &sbom_path,
+            Some((&Sha256::of(&sbom_json), sbom_json.len() as u64)),
+        ),
         entry(&record_path, None),
     ];
     let listed =
         members().map(|(member, hash)| entry(&member.path, Some((hash, member.content.size()))));
     let record = write_record(listed.chain(own));
-    append_generated(archive, &bill_path, bill)?;
+    append_generated(archive, &sbom_path, sbom_json)?;
     append_generated(archive, &record_path, record)?;
     archive.finish()
 }

@@ -1,17 +1,19 @@
 //! Compresses a file in chunks that do not depend on one another, yet form one deflate stream.
 //!
-//! libdeflate is the fastest at each size, but ends its stream with every call. So each chunk but
-//! the last is walked to find its final block, which is then marked as not final. Searching
-//! backwards for that block's header would be quicker, but data can imitate one.
+//! libdeflate is the fastest for a given output size, even against encoders tuned to GPU code, but
+//! it ends its stream with every call. So each chunk but the last is walked to find its final
+//! block, which is then marked as not final. Searching backwards for that block's header would be
+//! quicker, but data can imitate one.
 
 use libdeflater::{CompressionLvl, Compressor};
 
 use super::blocks::last_block;
 use super::level;
-use super::twins::Twin;
+use super::repeats::RepeatedRange;
 
-/// Smaller files are one chunk, which saves walking them.
+/// A file up to this size is one chunk, so its stream need not be searched for its last block.
 const MAX_WHOLE: u64 = 24 << 20;
+/// Smaller chunks make wheels larger. Larger ones take more memory and gain nothing.
 const CHUNK: u64 = 8 << 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -48,8 +50,8 @@ pub(super) fn is_whole(size: u64) -> bool {
     size <= MAX_WHOLE
 }
 
-/// They depend on the member's bytes alone, so the wheel's bytes do too.
-pub(super) fn spans(size: u64, twins: &[Twin]) -> Vec<Span> {
+/// Cuts a member into chunks. The cuts depend only on its bytes, which keeps wheels reproducible.
+pub(super) fn spans(size: u64, repeats: &[RepeatedRange]) -> Vec<Span> {
     if is_whole(size) {
         return vec![Span {
             offset: 0,
@@ -67,10 +69,13 @@ pub(super) fn spans(size: u64, twins: &[Twin]) -> Vec<Span> {
     };
     let mut done = 0;
     // The last chunk ends the stream, so it can be a copy of no other.
-    for twin in twins.iter().filter(|twin| twin.offset + twin.len < size) {
-        add(done, twin.offset, done);
-        done = twin.offset + twin.len;
-        add(twin.offset, done, twin.first);
+    for repeat in repeats
+        .iter()
+        .filter(|repeat| repeat.offset + repeat.len < size)
+    {
+        add(done, repeat.offset, done);
+        done = repeat.offset + repeat.len;
+        add(repeat.offset, done, repeat.first);
     }
     add(done, size, done);
     spans
@@ -123,14 +128,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spans_cover_the_member_and_only_a_later_twin_is_a_copy() {
+    fn spans_cover_the_member_and_only_a_later_repeat_is_a_copy() {
         let (len, size) = (CHUNK + 5, 5 * CHUNK);
-        let twins = [9, 9 + len, size - len].map(|offset| Twin {
+        let repeats = [9, 9 + len, size - len].map(|offset| RepeatedRange {
             offset,
             len,
             first: 9,
         });
-        let spans = spans(size, &twins);
+        let spans = spans(size, &repeats);
         let end = spans.iter().fold(0, |end, span| {
             assert_eq!(span.offset, end);
             end + span.len

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 
-use super::Slot;
 use super::deflate::{self, Span};
-use super::twins::{self, Twin};
+use super::repeats::{self, RepeatedRange};
+use super::slot::Slot;
 use crate::cache::Cache;
 
 /// Where a chunk starts.
@@ -54,7 +54,7 @@ pub(super) fn of(slots: &[Slot], cache: &Cache) -> Result<Vec<(Task, u64)>> {
                 slot,
                 offset: span.same_as.unwrap_or(span.offset),
             };
-            // The first chunk begins its member and the last ends its stream.
+            // The first and last chunks cannot be copies: one writes the header, the other ends the stream.
             if is_joined && span.offset > 0 && span.offset + span.len < content.size() {
                 let bytes = content.slice(span.offset, span.len);
                 first = *firsts.entry((bytes, level)).or_insert(here);
@@ -75,22 +75,23 @@ pub(super) fn of(slots: &[Slot], cache: &Cache) -> Result<Vec<(Task, u64)>> {
 
 fn spans(slot: &Slot, cache: &Cache) -> Result<Vec<Span>> {
     let content = &slot.member.content;
-    let mut twins = Vec::new();
+    let mut repeats = Vec::new();
     if slot.level.is_some() && !deflate::is_whole(content.size()) {
-        let find = || content.parse(|data| twins::find(content, data));
-        twins = cache.get_or(slot.fingerprint, "twins", find)?;
-        if twins.is_empty() {
-            twins = large_parts(content);
+        let find = || content.parse(|data| repeats::find(content, data));
+        repeats = cache.get_or(slot.fingerprint, "repeats", find)?;
+        if repeats.is_empty() {
+            repeats = large_parts(content);
         }
     }
-    Ok(deflate::spans(content.size(), &twins))
+    Ok(deflate::spans(content.size(), &repeats))
 }
 
-/// Each family's devel tar is different, but most of the files in it are every family's.
-fn large_parts(content: &Content) -> Vec<Twin> {
-    let large = content.parts().filter(|&(_, len)| len >= twins::MIN_LEN);
+/// Starts a chunk at each large file in a tar. The families' devel tars have most files in common,
+/// and those are then compressed once.
+fn large_parts(content: &Content) -> Vec<RepeatedRange> {
+    let large = content.parts().filter(|&(_, len)| len >= repeats::MIN_LEN);
     large
-        .map(|(offset, len)| Twin {
+        .map(|(offset, len)| RepeatedRange {
             offset,
             len,
             first: offset,

@@ -1,7 +1,7 @@
 //! Reads a wheel back with an independent zip reader before it gets its name.
 //!
-//! The checks have parsed every edited binary from the very pieces that were written. So this
-//! confirms the structure, and that each edited member starts as planned; only `check` inflates all.
+//! The checks have parsed every edited binary from the same pieces that were written. So this only
+//! confirms the zip's structure, and the first bytes of each edited member. `check` inflates all.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};

@@ -2,12 +2,12 @@
 //! killed first, the worker sees its stdin close and kills the group itself.
 
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{self, Child, Command};
+use std::process::{self, Command};
 use std::sync::mpsc;
 use std::thread;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, kill_process_group, setrlimit};
+use process_wrap::std::{ChildWrapper, CommandWrap, ProcessGroup};
+use rustix::process::{Resource, Rlimit, Signal, getpid, kill_process_group, setrlimit};
 
 use crate::smoke::protocol::Job;
 
@@ -16,20 +16,11 @@ pub const DRIVER_REMEDY: &str = "read `sudo dmesg`, and update Linux and linux-f
 pub const DRIVER_LOG: &str = "`sudo dmesg`";
 pub const CXX_HEADERS: &str = "g++";
 
-/// A worker and everything that it starts.
-pub struct Group(Pid);
-
-impl Group {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
-        let child = command.process_group(0).spawn()?;
-        let leader = Pid::from_child(&child);
-        Ok((child, Self(leader)))
-    }
-
-    pub fn kill(&self) {
-        // This fails only if the whole group has gone already.
-        let _ = kill_process_group(self.0, Signal::KILL);
-    }
+/// Starts a worker. Killing it also kills everything that it has started.
+pub fn spawn(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    CommandWrap::from(command)
+        .wrap(ProcessGroup::leader())
+        .spawn()
 }
 
 /// Makes this process a worker, and returns its jobs as they arrive.

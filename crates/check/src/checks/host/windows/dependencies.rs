@@ -185,15 +185,14 @@ impl Checker<'_> {
                 && self.layout.windows.toolset_runtimes.matches(dll)
                 && let runtime = &process.loaded[*index]
                 && let (own, needed) = (runtime.binary.module.linker, root.binary.module.linker)
-                && own.0 == needed.0
+                && own.major == needed.major
                 && own < needed
             {
                 let user = paths::file_name(root.path);
                 self.add(Code::OldRuntime.at(
                     runtime.path,
                     format!(
-                        "it is from toolset {}.{}, but {user} was linked by {}.{} and may crash with it",
-                        own.0, own.1, needed.0, needed.1
+                        "it is from toolset {own}, but {user} was linked by {needed} and may crash with it"
                     ),
                     "Pack the runtime of the newest toolset in use, or leave it to the Redistributable.",
                 ));

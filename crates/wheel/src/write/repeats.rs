@@ -17,7 +17,7 @@ use rocwheel_binary::device::code_object::is_code_object;
 use rocwheel_binary::elf::{Image, sections};
 use serde::{Deserialize, Serialize};
 
-/// A smaller one saves less time than its own chunk costs in size.
+/// A repeated range becomes a chunk of its own, which costs size. Shorter ones are not worth that.
 pub(super) const MIN_LEN: u64 = 64 << 10;
 const BLOCK: u64 = 64 << 10;
 /// Bounds the comparisons among sections of one length.
@@ -25,15 +25,15 @@ const MAX_VARIANTS: usize = 32;
 
 /// A range whose bytes are also elsewhere in the file.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Twin {
+pub(super) struct RepeatedRange {
     pub offset: u64,
     pub len: u64,
-    /// Where they come first, which may be here.
+    /// The offset of the first range with these bytes, which may be this one.
     pub first: u64,
 }
 
-/// In order, and apart from one another. Anything but a sound, plain fat binary has none.
-pub(super) fn find(content: &Content, data: &dyn ReadAt) -> io::Result<Vec<Twin>> {
+/// The ranges are sorted and do not overlap. Only an uncompressed fat binary has any.
+pub(super) fn find(content: &Content, data: &dyn ReadAt) -> io::Result<Vec<RepeatedRange>> {
     let sections = match device_sections(data) {
         Err(error) if is_malformed(&error) => return Ok(Vec::new()),
         sections => sections?,
@@ -48,7 +48,7 @@ pub(super) fn find(content: &Content, data: &dyn ReadAt) -> io::Result<Vec<Twin>
     }
     let groups = by_len.par_iter().map(|(&len, offsets)| {
         let data = content.open()?;
-        let (mut twins, mut left) = (Vec::new(), offsets.clone());
+        let (mut repeats, mut left) = (Vec::new(), offsets.clone());
         for _ in 0..MAX_VARIANTS {
             let Some((&first, others)) = left.split_first() else {
                 break;
@@ -56,18 +56,25 @@ pub(super) fn find(content: &Content, data: &dyn ReadAt) -> io::Result<Vec<Twin>
             let (mut same, mut rest) = (vec![first], Vec::new());
             for &other in others {
                 let is_same = are_equal(&data, first, other, len)?;
-                if is_same { &mut same } else { &mut rest }.push(other);
+                if is_same {
+                    same.push(other);
+                } else {
+                    rest.push(other);
+                }
             }
             if same.len() > 1 {
-                twins.extend(same.into_iter().map(|offset| Twin { offset, len, first }));
+                repeats.extend(
+                    same.into_iter()
+                        .map(|offset| RepeatedRange { offset, len, first }),
+                );
             }
             left = rest;
         }
-        Ok(twins)
+        Ok(repeats)
     });
-    let mut twins = groups.collect::<io::Result<Vec<_>>>()?.concat();
-    twins.sort_by_key(|twin| twin.offset);
-    Ok(twins)
+    let mut repeats = groups.collect::<io::Result<Vec<_>>>()?.concat();
+    repeats.sort_by_key(|repeat| repeat.offset);
+    Ok(repeats)
 }
 
 /// The offset and length of each large section of each code object, in order.

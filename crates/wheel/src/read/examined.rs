@@ -1,0 +1,52 @@
+//! What reading a distribution yields.
+
+use pep440_rs::Version;
+use rocwheel_model::layout::Os;
+
+/// The remedy for a damaged file.
+pub(super) const FETCH_AGAIN: &str = "Build or download the wheel again.";
+
+/// What a wheel or an sdist says that it is.
+#[derive(Debug)]
+pub struct Identity {
+    pub file_name: String,
+    pub name: String,
+    pub version: Version,
+    pub platform_tags: Vec<String>,
+    /// Its `Requires-Dist` lines.
+    pub requires: Vec<String>,
+}
+
+impl Identity {
+    pub fn os(&self) -> Option<Os> {
+        Os::of_tag(self.platform_tags.first()?)
+    }
+}
+
+#[derive(Debug)]
+pub struct Examined<T> {
+    pub identity: Identity,
+    /// The selector's sdist has none.
+    pub members: Vec<ExaminedMember<T>>,
+}
+
+#[derive(Debug)]
+pub struct ExaminedMember<T> {
+    /// Where it is installed in site-packages.
+    pub path: String,
+    pub size: u64,
+    pub stored_size: u64,
+    /// `None` if it cannot be inflated.
+    pub sha256: Option<[u8; 32]>,
+    pub contents: Contents<T>,
+}
+
+#[derive(Debug)]
+pub enum Contents<T> {
+    /// The bytes of `METADATA`, `WHEEL` or `RECORD`.
+    Metadata(Vec<u8>),
+    /// What the caller of `examine` made of its bytes.
+    Inspected(T),
+    /// Why it cannot be read.
+    Corrupt(String),
+}
