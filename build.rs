@@ -13,6 +13,8 @@ const SHIPPED_SOURCES: &[&str] = &[
     "Cargo.lock",
     "crates/base/src/read.rs",
     "crates/binary/src/device",
+    "crates/interpreter/opcodes",
+    "crates/interpreter/src",
     "crates/launcher",
     "crates/simulator",
     "layouts/gpus.toml",

@@ -12,6 +12,8 @@ pub struct Gpu {
     pub product: String,
     /// The low byte of a code object's `e_flags`.
     pub machine: Option<u8>,
+    /// The interpreter's name for its instruction set. With none, kernels are only launched.
+    pub instructions: Option<String>,
     /// The features that it can switch, as they are usually set: `sramecc+:xnack-`.
     pub modes: String,
     /// The generic target whose code this GPU also runs.

@@ -1,0 +1,104 @@
+//! Carries instructions out, a wave at a time.
+//!
+//! What is `#[inline(always)]` here is so in order to be compiled for the CPU's vector
+//! instructions: see [`vectorised`].
+
+mod access;
+mod address;
+mod alu;
+mod control;
+mod lanes;
+mod matrix;
+mod modifiers;
+mod rows;
+
+use crate::Stop;
+use crate::code::Block;
+use crate::cpu::{Simd, vectorised};
+use crate::instruction::{Op, Place};
+use crate::meaning::Results;
+use crate::memory::Memory;
+use crate::wave::{EXEC, Row, Wave};
+
+/// What one thread needs in order to run waves.
+pub struct Executor<'a> {
+    pub memory: Memory<'a>,
+    /// The LDS of the work-group that is running.
+    pub lds: Vec<u8>,
+    /// The size of each lane's stack.
+    scratch_size: usize,
+    simd: Option<Simd>,
+    results: Box<[Results; 2]>,
+    loaded: Box<[Row; 4]>,
+    matrices: matrix::Operands,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(memory: Memory<'a>, scratch_size: usize, simd: Option<Simd>) -> Self {
+        Self {
+            memory,
+            lds: Vec::new(),
+            scratch_size,
+            simd,
+            results: Box::default(),
+            loaded: Box::default(),
+            matrices: matrix::Operands::default(),
+        }
+    }
+
+    /// Runs the block at the wave's PC. An error has the index of the instruction that stopped.
+    pub fn run(&mut self, block: &Block, wave: &mut Wave) -> Result<(), (usize, Stop)> {
+        wave.pc = wave.pc.wrapping_add(block.code.len() as u64);
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            || {
+                for (index, (_, instruction)) in block.instructions.iter().enumerate() {
+                    self.step(&instruction.op, wave)
+                        .map_err(|stop| (index, stop))?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn step(&mut self, op: &Op, wave: &mut Wave) -> Result<(), Stop> {
+        match op {
+            Op::Nothing => {}
+            Op::Vector(alu) if wave.is_indexing => return self.indexed(alu, wave),
+            Op::Vector(alu) => return self.vector(alu, wave.mask(EXEC), wave),
+            Op::Pair(pair) => return self.pair(pair, wave),
+            Op::Scalar(alu) => return alu::scalar(alu, wave),
+            Op::SaveExec(alu) => alu::save_exec(alu, wave),
+            Op::Shuffled(alu, shuffle) => {
+                let enabled = lanes::shuffle(shuffle, wave);
+                return self.rare_vector(alu, enabled, wave);
+            }
+            Op::Relative {
+                alu,
+                source,
+                target,
+            } => return self.relative(alu, *source, *target, wave),
+            Op::Lane(lane) => lanes::run(lane, wave),
+            Op::Matrix(matrix) => self.matrices.multiply(matrix, wave, self.simd),
+            Op::ScalarLoad(load) => return self.scalar_load(load, wave),
+            Op::Access(access) => return self.access(access, wave),
+            Op::Control(control) => return self.control(control, wave),
+        }
+        Ok(())
+    }
+}
+
+impl Wave {
+    /// An operand that is the same in every lane. One of 32 bits is in the low half.
+    #[inline(always)]
+    fn uniform(&self, place: Place) -> u64 {
+        match place {
+            Place::Scalar(register) => self.pair(register),
+            Place::Constant(value) => value,
+            Place::Scc => self.scc.into(),
+            Place::None | Place::Vector(_) | Place::Lane => 0,
+        }
+    }
+}
