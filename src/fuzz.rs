@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::LazyLock;
 
-use rocwheel_base::content::Content;
+use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::finding::Waiver;
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::device::{TargetId, kpack};
@@ -39,7 +39,7 @@ pub fn elf(bytes: &[u8]) {
     let edited = edit
         .apply(&Content::literal(bytes))
         .unwrap_or(Content::literal(bytes));
-    let thinned = elf::thin(&edited, &keep)
+    let thinned = elf::thin(&edited, &keep, &Scratch::default())
         .ok()
         .flatten()
         .map(|thinned| thinned.content);
@@ -52,7 +52,7 @@ pub fn pe(bytes: &[u8]) {
 
 pub fn device_code(bytes: &[u8]) {
     let _ = Facts::gather(Kind::CodeObject, &bytes);
-    let _ = offload::thin(&Content::literal(bytes), &keep);
+    let _ = offload::thin(&Content::literal(bytes), &keep, &Scratch::default());
     let _ =
         kpack::Reference::parse(bytes).map(|r| r.archives_for(&TargetId::parse("gfx90a:xnack-")));
     if let Ok(archive) = kpack::Archive::read(&bytes) {

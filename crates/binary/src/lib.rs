@@ -6,6 +6,8 @@ pub mod elf;
 #[cfg(feature = "host")]
 pub mod launcher;
 #[cfg(feature = "host")]
+pub mod mentions;
+#[cfg(feature = "host")]
 pub mod offload;
 mod os;
 pub mod pe;

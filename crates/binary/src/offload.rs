@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use rocwheel_base::content::Content;
+use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::read::{ReadAt, malformed};
 
-use crate::device::bundle::{Bundle, Entry};
+use crate::device::bundle::{Bundle, Container, Entry};
 use crate::device::{TargetId, repack};
 
 const MAX_RECOMPRESSED: u64 = 192 << 20;
@@ -27,7 +27,7 @@ pub struct Thinned {
 /// Thins the one bundle that `stored` holds, perhaps with zeros after it.
 ///
 /// The host's empty entry always stays, so a bundle with nothing for these GPUs is still one.
-pub fn thin(stored: &Content, keep: Keep) -> io::Result<Thinned> {
+pub fn thin(stored: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Thinned> {
     let data = stored.open()?;
     let bundle = Bundle::read(&data, 0)?;
     require_zeros(&stored.slice(bundle.stored_size, u64::MAX))?;
@@ -43,19 +43,18 @@ pub fn thin(stored: &Content, keep: Keep) -> io::Result<Thinned> {
             _ => kept.push(entry.clone()),
         }
     }
-    let kept_size: u64 = kept.iter().map(|entry| entry.size).sum();
-    if bundle.is_compressed() && !thinned.removed.is_empty() && kept_size > MAX_RECOMPRESSED {
-        return Err(malformed("what it keeps is too large to compress again"));
-    }
+    let stored_size = bundle.stored_size;
     if !thinned.removed.is_empty() {
         // Even if none of its bytes are left, it still comes from that file.
         thinned.content = stored.slice(0, 0);
-        thinned.content.append(&rebuild(&bundle, stored, &kept)?);
-        confirm(&thinned.content, (&bundle, stored), &kept)?;
+        thinned.content.append(&match bundle.container() {
+            None => rebuild(stored, &kept)?,
+            Some(container) => scratch.store(&recompress(bundle, &kept, container)?)?,
+        });
     }
-    if thinned.removed.is_empty() || thinned.content.size() >= bundle.stored_size {
+    if thinned.removed.is_empty() || thinned.content.size() >= stored_size {
         thinned.removed.clear();
-        thinned.content = stored.slice(0, bundle.stored_size);
+        thinned.content = stored.slice(0, stored_size);
     }
     Ok(thinned)
 }
@@ -71,43 +70,43 @@ fn require_zeros(padding: &Content) -> io::Result<()> {
     Ok(())
 }
 
-fn payload(bundle: &Bundle, stored: &Content, entry: &Entry) -> io::Result<Content> {
-    Ok(if entry.size == 0 {
-        Content::default()
-    } else if bundle.is_compressed() {
-        Content::literal(bundle.payload(entry)?.peek(0, u64::MAX)?)
-    } else {
-        stored.slice(entry.offset, entry.size)
-    })
-}
-
-fn rebuild(bundle: &Bundle, stored: &Content, kept: &[Entry]) -> io::Result<Content> {
+fn rebuild(stored: &Content, kept: &[Entry]) -> io::Result<Content> {
     let mut placed = kept.to_vec();
     let mut plain = Content::literal(repack::lay_out(&mut placed));
     for (old, new) in kept.iter().zip(&placed) {
         plain.pad_to(new.offset);
-        plain.append(&payload(bundle, stored, old)?);
+        plain.append(&stored.slice(old.offset, old.size));
     }
-    match bundle.container() {
-        None => Ok(plain),
-        Some(container) => {
-            let bytes = plain.open()?.peek(0, u64::MAX)?;
-            drop(plain);
-            repack::compress(&bytes, container).map(Content::literal)
-        }
-    }
+    confirm(&plain.open()?, &placed)?;
+    Ok(plain)
 }
 
-/// Parses the new bundle, since a fault in it would show only on a user's GPU.
-fn confirm(new: &Content, (bundle, old): (&Bundle, &Content), kept: &[Entry]) -> io::Result<()> {
-    let data = new.open()?;
-    let reread = Bundle::read(&data, 0)?;
-    let mut is_same = reread.entries.len() == kept.len();
-    for (now, before) in reread.entries.iter().zip(kept) {
-        is_same &= now.id == before.id
-            && payload(&reread, new, now)?.has_pieces_of(&payload(bundle, old, before)?);
+/// Each form of the code is dropped before the next is made: a bundle can be hundreds of megabytes.
+fn recompress(bundle: Bundle, kept: &[Entry], container: Container) -> io::Result<Vec<u8>> {
+    let mut placed = kept.to_vec();
+    let mut plain = repack::lay_out(&mut placed);
+    let size = placed
+        .last()
+        .map_or(plain.size(), |last| last.offset + last.size);
+    if size > MAX_RECOMPRESSED {
+        return Err(malformed("what it keeps is too large to compress again"));
     }
-    if is_same {
+    plain.resize(size as usize, 0);
+    for (old, new) in kept.iter().zip(&placed).filter(|(old, _)| old.size > 0) {
+        let place = &mut plain[new.offset as usize..][..new.size as usize];
+        bundle.payload(old)?.fill(0, place)?;
+    }
+    drop(bundle);
+    let compressed = repack::compress(&plain, container)?;
+    drop(plain);
+    confirm(&compressed, &placed)?;
+    Ok(compressed)
+}
+
+/// Parses the new bundle, since a fault in it would show only on a user's GPU. Reading a compressed
+/// one verifies the hash of the code that went into it.
+fn confirm(new: &dyn ReadAt, placed: &[Entry]) -> io::Result<()> {
+    if Bundle::read(new, 0)?.entries == placed {
         Ok(())
     } else {
         Err(malformed("a thinned bundle did not read back as planned"))

@@ -93,6 +93,9 @@ impl ReadAt for Reader<'_> {
                         .and_then(|()| reader.ensure_unchanged())
                         .map_err(named)?;
                 }
+                Piece::Stored {
+                    scratch, offset, ..
+                } => scratch.fill(offset + start, part)?,
                 Piece::Bytes(bytes) => bytes.fill(start, part)?,
                 Piece::Source { offset, .. } => {
                     let mut file = self.file.as_ref().expect("a source piece has a source");

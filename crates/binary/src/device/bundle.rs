@@ -23,7 +23,7 @@ pub fn is_compressed(head: &[u8]) -> bool {
     head.starts_with(COMPRESSED_MAGIC)
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     /// Like `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     pub id: String,

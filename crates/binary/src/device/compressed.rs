@@ -9,12 +9,15 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use md5::{Digest, Md5};
 use rocwheel_base::read::{ReadAt, Window, malformed};
 
+use super::budget::Reservation;
 use crate::device::bundle::Container;
 
 const WHAT: &str = "the compressed offload bundle";
 /// The header ends with this much of the plain bundle's MD5.
 pub(crate) const HASH_SIZE: u64 = 8;
-const MAX_HELD: u64 = 128 << 20;
+const MAX_HELD: u64 = 64 << 20;
+/// The most that zstd's decoder keeps of what it has decoded. Clang uses all of it.
+const MAX_WINDOW: u64 = 128 << 20;
 const MAX_SIZE: u64 = 8 << 30;
 /// Real GPU code shrinks to a tenth, or a hundredth if it is repeated for many GPUs.
 const MAX_RATIO: u64 = 1000;
@@ -30,6 +33,7 @@ pub(crate) struct Decompressed<'a> {
     held: Option<Vec<u8>>,
     cursor: RefCell<Option<(Box<dyn Read + 'a>, u64)>>,
     passes: Cell<u64>,
+    _memory: Reservation,
 }
 
 impl<'a> Decompressed<'a> {
@@ -53,7 +57,7 @@ impl<'a> Decompressed<'a> {
         };
         let stream = data.part(header_size, total.saturating_sub(header_size), WHAT)?;
         if size
-            > MAX_HELD
+            > MAX_WINDOW
                 .max(stream.size().saturating_mul(MAX_RATIO))
                 .min(MAX_SIZE)
         {
@@ -62,9 +66,11 @@ impl<'a> Decompressed<'a> {
             )));
         }
 
+        let is_held = size <= max_held;
+        let memory = Reservation::new(size.min(MAX_WINDOW) + if is_held { size } else { 0 });
         let mut input = BufReader::with_capacity(1 << 16, stream);
         let mut plain = decoder(method, &mut input)?.take(size + 1);
-        let mut held = (size <= max_held).then(|| Vec::with_capacity(size as usize + 1));
+        let mut held = is_held.then(|| Vec::with_capacity(size as usize + 1));
         let mut hasher = Hasher::default();
         let decoded = match &mut held {
             Some(bytes) => plain
@@ -94,6 +100,7 @@ impl<'a> Decompressed<'a> {
             held,
             cursor: RefCell::new(None),
             passes: Cell::new(0),
+            _memory: memory,
         })
     }
 }

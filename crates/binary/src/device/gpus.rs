@@ -18,6 +18,8 @@ pub struct Gpu {
     pub modes: String,
     /// The generic target whose code this GPU also runs.
     pub generic: Option<String>,
+    /// Targets that are this GPU with other code generation, such as `gfx1250-strict`.
+    pub variants: Vec<String>,
     pub integrated: bool,
     /// Short names of the libraries that upstream does not build for this GPU.
     pub excluded: Vec<String>,
@@ -46,13 +48,24 @@ impl GpuTable {
             .map(|(name, _)| name.as_str())
     }
 
-    /// Whether code built for `code` runs on `device`. A feature that either leaves open matches.
+    /// Whether code built for `code` runs on `device`. A feature that either leaves open matches,
+    /// and so does one that the GPU cannot switch: compilers set its bits all the same.
     pub fn runs_on(&self, code: &TargetId, device: &TargetId) -> bool {
-        let generic = (self.gpus.get(&device.processor)).and_then(|gpu| gpu.generic.as_ref());
-        let agree = |a: Option<bool>, b: Option<bool>| a.zip(b).is_none_or(|(a, b)| a == b);
-        (code.processor == device.processor || generic == Some(&code.processor))
-            && agree(code.xnack, device.xnack)
-            && agree(code.sramecc, device.sramecc)
+        let gpu = self.gpus.get(&device.processor);
+        let mut other_names = gpu
+            .iter()
+            .flat_map(|gpu| gpu.generic.iter().chain(&gpu.variants));
+        let agree = |feature: &str, a: Option<bool>, b: Option<bool>| {
+            a.zip(b).is_none_or(|(a, b)| a == b) || !self.has_mode(&device.processor, feature)
+        };
+        (code.processor == device.processor || other_names.any(|name| *name == code.processor))
+            && agree("xnack", code.xnack, device.xnack)
+            && agree("sramecc", code.sramecc, device.sramecc)
+    }
+
+    /// Whether a GPU can switch a feature. One that is not in the table may switch any.
+    pub fn has_mode(&self, gpu: &str, feature: &str) -> bool {
+        (self.gpus.get(gpu)).is_none_or(|gpu| gpu.modes.contains(feature))
     }
 }
 
@@ -67,6 +80,8 @@ mod tests {
         assert!(runs("gfx90a", "gfx90a:sramecc+:xnack-"));
         assert!(runs("gfx90a:xnack-", "gfx90a:sramecc+:xnack-"));
         assert!(!runs("gfx90a:xnack+", "gfx90a:sramecc+:xnack-"));
+        assert!(runs("gfx1250:xnack+", "gfx1250:xnack-"));
+        assert!(runs("gfx1250-strict", "gfx1250"));
         assert!(runs("gfx11-generic", "gfx1151"));
         assert!(runs("gfx9-generic", "gfx906"));
         assert!(!runs("gfx9-generic", "gfx908"));

@@ -3,6 +3,7 @@
 //!
 //! Every reader takes untrusted bytes and answers damage with an error made by `malformed`.
 
+mod budget;
 pub mod bundle;
 pub mod code_object;
 mod compressed;

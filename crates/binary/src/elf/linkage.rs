@@ -158,6 +158,14 @@ impl Linkage {
         import.map(|import| &*import.name)
     }
 
+    /// Whether it is nothing but another name for the one library that it needs.
+    pub fn is_forwarder(&self) -> bool {
+        self.needed.len() == 1
+            && self.soname.is_none()
+            && self.imports.is_empty()
+            && self.exports.is_empty()
+    }
+
     pub fn opens_libraries(&self) -> bool {
         self.imports
             .iter()

@@ -2,6 +2,7 @@
 
 mod edit;
 mod flaws;
+mod forwarder;
 mod grow;
 mod image;
 mod linkage;
@@ -12,6 +13,7 @@ mod thin;
 
 pub use edit::Edit;
 pub use flaws::Flaw;
+pub use forwarder::forwarder;
 pub use image::{Image, sections};
 pub use linkage::{Import, Linkage, RunPath, follow_origin};
 pub use thin::thin;

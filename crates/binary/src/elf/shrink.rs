@@ -65,14 +65,14 @@ pub(super) fn replace_section(
             p_flags: flags(tail_is_code),
             ..whole
         };
-        if tail_is_code || !join_next(image, content, home, &tail, alignment) {
+        if tail_is_code || tail.is_write() || !join_next(image, content, home, &tail, alignment) {
             take_spare_header(image, home, tail)?;
         }
     }
     image.write_headers(content)
 }
 
-/// The read-only segment that holds a section.
+/// The segment that holds a section.
 fn home_segment(image: &Image, section: &SectionHeader) -> io::Result<usize> {
     let is_sane = |s: &ProgramHeader| {
         let values = [s.p_offset, s.p_vaddr, s.p_filesz, s.p_memsz, s.p_align];
@@ -94,10 +94,15 @@ fn home_segment(image: &Image, section: &SectionHeader) -> io::Result<usize> {
                 .is_some_and(|within| section.sh_offset.checked_sub(within) == Some(s.p_offset))
             && section.sh_offset + section.sh_size <= end_in_file(s)
             && s.p_filesz == s.p_memsz
-            && !s.is_write()
     };
+    // The loader protects that range as a whole, and fails if it has a hole.
+    let is_in_relro =
+        |s: &ProgramHeader| s.p_vaddr <= section.sh_addr && section.sh_addr < s.p_vaddr + s.p_memsz;
+    if image.segment(PT_GNU_RELRO).is_some_and(is_in_relro) {
+        return Err(malformed("its device code lies in the RELRO range"));
+    }
     (image.segments.iter().position(holds))
-        .ok_or_else(|| malformed("its device code lies in no read-only segment"))
+        .ok_or_else(|| malformed("its device code lies in no segment that can be cut"))
 }
 
 /// Adds `by`, which may wrap, to every file offset from `from` on.

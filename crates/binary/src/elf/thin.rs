@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use rocwheel_base::content::Content;
+use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::read::{ReadAt, malformed};
 
 use crate::device::{repack, wrapper};
@@ -36,7 +36,7 @@ struct FatBinary {
 type Moves = BTreeMap<u64, (u64, Content)>;
 
 /// `None` for a file with no fat binary.
-pub fn thin(original: &Content, keep: Keep) -> io::Result<Option<Thinned>> {
+pub fn thin(original: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Option<Thinned>> {
     let Some(fat) = FatBinary::read(&original.open()?)? else {
         return Ok(None);
     };
@@ -45,7 +45,7 @@ pub fn thin(original: &Content, keep: Keep) -> io::Result<Option<Thinned>> {
     bounds.push(section.sh_size);
     let bundles = bounds.par_windows(2).map(|bound| {
         let stored = original.slice(section.sh_offset + bound[0], bound[1] - bound[0]);
-        offload::thin(&stored, keep)
+        offload::thin(&stored, keep, scratch)
     });
     let bundles: Vec<_> = bundles.collect();
 
@@ -64,7 +64,7 @@ pub fn thin(original: &Content, keep: Keep) -> io::Result<Option<Thinned>> {
     }
     result.content = original.clone();
     if !result.removed.is_empty() {
-        fat.redirect(original, &moves, &mut result.content)?;
+        fat.redirect(original, &moves, packed.size(), &mut result.content)?;
         let (mut image, redirected) = (fat.image.clone(), result.content.clone());
         shrink::replace_section(&mut image, &mut result.content, fat.index, packed)?;
         if !fat.is_intact_in(&result.content, &redirected, &moves)? {
@@ -119,7 +119,13 @@ impl FatBinary {
     }
 
     /// Makes pointers and symbols follow their bundles.
-    fn redirect(&self, original: &Content, moves: &Moves, content: &mut Content) -> io::Result<()> {
+    fn redirect(
+        &self,
+        original: &Content,
+        moves: &Moves,
+        new_size: u64,
+        content: &mut Content,
+    ) -> io::Result<()> {
         let moved = |old| {
             moves
                 .get(&old)
@@ -131,13 +137,17 @@ impl FatBinary {
                 content.overwrite(field, &new.to_le_bytes());
             }
         }
+        let section = self.section();
         for (offset, mut symbol) in symbols_in(&self.image, &original.open()?, self.index)? {
-            if symbol.st_type() != STT_SECTION {
+            if symbol.st_value == section.sh_addr.wrapping_add(section.sh_size) {
+                // AMD's clang puts the section last, so `_end` and `_edata` mark its end.
+                symbol.st_value = section.sh_addr + new_size;
+            } else if symbol.st_type() != STT_SECTION {
                 let (new, bundle) = moved(symbol.st_value)?;
                 symbol.st_value = *new;
                 symbol.st_size = symbol.st_size.min(bundle.size());
-                content.overwrite(offset, &encode(&[symbol]));
             }
+            content.overwrite(offset, &encode(&[symbol]));
         }
         Ok(())
     }

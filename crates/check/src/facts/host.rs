@@ -3,19 +3,15 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use memchr::memmem::Finder;
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::elf::{Flaw, Image, Linkage};
-use rocwheel_binary::launcher;
+use rocwheel_binary::{launcher, mentions};
 use serde::{Deserialize, Serialize};
 
 use super::{Embedded, Facts};
 
 /// Parts of the names of libraries and kernel files.
-const NEEDLES: [&str; 6] = [".so", ".dll", "/library", ".dat", ".hsaco", ".model"];
-const MAX_MENTION_LEN: usize = 200;
-const MAX_MENTIONS: usize = 10_000;
-const SCAN_BLOCK: u64 = 1 << 20;
+pub(super) const NEEDLES: [&str; 6] = [".so", ".dll", "/library", ".dat", ".hsaco", ".model"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HostBinary {
@@ -50,11 +46,7 @@ pub(super) fn read_elf(data: &dyn ReadAt) -> io::Result<Facts> {
     let Some(linkage) = Linkage::read(&image, data)? else {
         return Ok(Facts::Plain);
     };
-    let mut mentions = BTreeSet::new();
-    if let Some(constants) = image.section_named(data, ".rodata")? {
-        data.require(constants.sh_offset, constants.sh_size, ".rodata")?;
-        mentions = find_mentions(data, constants.sh_offset, constants.sh_size)?;
-    }
+    let mentions = mentions::in_elf(&image, data, &NEEDLES)?;
     Ok(Facts::Host(Box::new(HostBinary {
         launches: linkage
             .is_program
@@ -66,46 +58,4 @@ pub(super) fn read_elf(data: &dyn ReadAt) -> io::Result<Facts> {
         linkage,
         mentions,
     })))
-}
-
-pub(super) fn find_mentions(
-    data: &dyn ReadAt,
-    start: u64,
-    len: u64,
-) -> io::Result<BTreeSet<String>> {
-    const MARGIN: u64 = MAX_MENTION_LEN as u64 + 1;
-    let is_name_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._-+/".contains(byte);
-    let finders = NEEDLES.map(Finder::new);
-    let mut mentions = BTreeSet::new();
-    for offset in (start..start + len).step_by(SCAN_BLOCK as usize) {
-        let before = MARGIN.min(offset - start);
-        let block_len = before + (SCAN_BLOCK + MARGIN).min(start + len - offset);
-        let block = data.peek(offset - before, block_len)?;
-        let hits = finders.iter().flat_map(|finder| finder.find_iter(&block));
-        for hit in hits.filter(|&hit| (before..before + SCAN_BLOCK).contains(&(hit as u64))) {
-            let (left, right) = block.split_at(hit);
-            let left = left.iter().rev().take(MARGIN as usize);
-            let right = right.iter().take(MARGIN as usize);
-            let name = &block[hit - left.take_while(is_name_byte).count()
-                ..hit + right.take_while(is_name_byte).count()];
-            if name.len() <= MAX_MENTION_LEN && mentions.len() < MAX_MENTIONS {
-                mentions.insert(String::from_utf8_lossy(name).into_owned());
-            }
-        }
-    }
-    Ok(mentions)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_a_name_whole_wherever_a_block_ends() {
-        for offset in SCAN_BLOCK - 20..SCAN_BLOCK + 2 {
-            let data = [&vec![0; offset as usize][..], b"libhiprtc.so.7\0"].concat();
-            let mentions = find_mentions(&data, 0, data.size()).unwrap();
-            assert_eq!(Vec::from_iter(mentions), ["libhiprtc.so.7"]);
-        }
-    }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 
 use rocwheel_base::read::ReadAt;
-use rocwheel_binary::launcher;
 use rocwheel_binary::pe::{Image, Module};
+use rocwheel_binary::{launcher, mentions};
 use serde::{Deserialize, Serialize};
 
-use super::host::find_mentions;
+use super::host::NEEDLES;
 use super::{Embedded, Facts};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub(super) fn read_pe(data: &dyn ReadAt) -> io::Result<Facts> {
         return Ok(Facts::Plain);
     };
     let constants = image.section(".rdata")?;
-    let mentions = constants.map(|constants| find_mentions(&constants, 0, constants.size()));
+    let mentions = constants.map(|constants| mentions::find(&constants, &NEEDLES));
     let module = Module::read(&image)?;
     let launches = module.is_program.then(|| launcher::target_of(data));
     Ok(Facts::Windows(Box::new(WindowsBinary {

@@ -5,6 +5,7 @@
 use std::io;
 
 use rayon::prelude::*;
+use rocwheel_base::content::Scratch;
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::in_prefix;
@@ -31,11 +32,11 @@ impl Plan {
                 files.extend(own.map(|(path, file)| (path, file, targets)));
             }
         }
-        let gpus = &layout.gpus;
+        let (gpus, scratch) = (&layout.gpus, Scratch::default());
         let notes = files.into_par_iter().map(|(path, file, targets)| {
             interrupt::check()?;
             let keep = |code: &TargetId| may_run(gpus, code, targets);
-            match thinned(path, file, &keep) {
+            match thinned(path, file, &keep, &scratch) {
                 Err(error) if is_malformed(&error) => Ok(vec![kept_whole(path, &error)]),
                 Err(error) => Err(error).at(file.content.origin()),
                 Ok(thinned) => Ok(thinned.map_or(Vec::new(), |t| apply(path, file, t))),
@@ -59,13 +60,18 @@ fn may_run(table: &GpuTable, code: &TargetId, targets: &[String]) -> bool {
     !is_known || (targets.iter()).any(|gpu| table.runs_on(code, &TargetId::parse(gpu)))
 }
 
-fn thinned(path: &str, file: &PlannedFile, keep: Keep) -> io::Result<Option<Thinned>> {
+fn thinned(
+    path: &str,
+    file: &PlannedFile,
+    keep: Keep,
+    scratch: &Scratch,
+) -> io::Result<Option<Thinned>> {
     let head = file.content.open()?.peek(0, 64)?;
     if file.linkage.is_some() && Format::of(&head)? == Format::Elf {
-        elf::thin(&file.content, keep)
+        elf::thin(&file.content, keep, scratch)
     } else if is_bundle(&head) && gpu_in_name(in_prefix(path)).is_none() {
         // One that is named for a GPU should hold nothing else, and the checks say if it does.
-        offload::thin(&file.content, keep).map(Some)
+        offload::thin(&file.content, keep, scratch).map(Some)
     } else {
         Ok(None)
     }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
+use rocwheel_binary::mentions::is_library_name;
 use rocwheel_model::own_files::is_module;
 
 use crate::checks::Checker;
@@ -157,17 +158,4 @@ impl<'a> Checker<'a> {
             ));
         }
     }
-}
-
-fn is_library_name(text: &str) -> bool {
-    let is_version = |version: &str| {
-        let mut numbers = version.split('.');
-        numbers.next() == Some("") && numbers.all(|number| number.parse::<u32>().is_ok())
-    };
-    let parts = text
-        .strip_prefix("lib")
-        .and_then(|rest| rest.split_once(".so"));
-    parts.is_some_and(|(stem, version)| {
-        !stem.is_empty() && !stem.contains('/') && is_version(version)
-    })
 }
