@@ -33,7 +33,7 @@ def test_the_sample_is_quiet_in_every_form(sample_sdk, sample_dist, tmp_path):
 
 def test_a_missing_leaf_is_named_with_its_chain_and_the_input_that_has_it(sample_sdk, tmp_path):
     artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts")
-    leaf = native.library(stage(artifacts, "newcomer_lib_generic") / "lib/libleaf.so.1")
+    leaf = native.library(stage(artifacts, "newcomer_lib_generic") / "opt/libleaf.so.1")
     lib = stage(artifacts, "blas_lib_gfx110X-dgpu") / "lib"
     middle = native.library(lib / "libtensilelite-host.so.1", links=[leaf])
     native.library(lib / "libhipfft.so.0", links=[middle])
@@ -102,14 +102,6 @@ def test_a_library_that_is_opened_at_run_time_must_ship_under_that_name(sdk):
     native.library(sdk / "lib/libamd_comgr.so.2")
     causes = [finding["cause"] for finding in check(sdk, *FAMILY).findings(severity="error")]
     assert "libamdhip64.so.6 opens libamd_comgr.so.3 at run time, which is in no wheel" in causes
-
-
-def test_an_unversioned_name_for_dlopen_warns(sdk):
-    source = '#include <dlfcn.h>\nvoid *load(void) { return dlopen("%s", RTLD_NOW); }'
-    native.library(sdk / "lib/libhipfft.so.0", source % "libhiprtc.so")
-    assert "libhiprtc.so.6 ships" in check(sdk, *FAMILY).only("runtime-name", "warning")["cause"]
-    native.library(sdk / "lib/libhipfft.so.0", source % "libhiprtc.so.6")
-    assert is_quiet(check(sdk, *FAMILY))
 
 
 def test_every_strong_import_needs_a_provider(sdk):
@@ -211,11 +203,11 @@ def test_a_waiver_is_recorded_and_an_unused_one_warns(sdk, tmp_path):
 
 def test_a_thousand_alike_fold_into_a_few_lines(sdk):
     for index in range(1000):
-        put(sdk / f"share/surprise/{index}")
+        put(sdk / f"share/rccl/{index}", "version https://git-lfs.github.com/spec/v1")
     text = rocwheel("check", sdk, *FAMILY).succeeded().stdout
     assert "... and 997 more" in text
     assert len(text.splitlines()) < 50
-    assert len(check(sdk, *FAMILY).findings("unclaimed-file")) == 1000
+    assert len(check(sdk, *FAMILY).findings("lfs-pointer")) == 1000
 
 
 def test_cxx_symbols_need_the_cxx_runtime_in_the_process(sdk, tmp_path):

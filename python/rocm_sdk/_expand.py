@@ -12,7 +12,7 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ._devel import Devel
+from ._devel_wheel import Devel
 
 FAILURES = (OSError, ValueError, tarfile.TarError, csv.Error)
 # In a payload, these are the packager's and not ROCm's.

@@ -27,11 +27,16 @@ def _run(path: str, needs_devel: bool) -> NoReturn:
         ours = [str(_SITE / folder) for folder in folders if (_SITE / folder).is_dir()]
         if searched := ours + list(filter(None, [os.environ.get(variable)])):
             os.environ[variable] = os.pathsep.join(searched)
+    script = _tools.PYTHON_SCRIPTS.get(path)
+    path = script or path
     program = _SITE / _tools.PAYLOAD / path
     if (root := _devel_root(expand=needs_devel)) and (root / path).is_file():
         program = root / path
     try:
-        _hand_over(program)
+        if script:
+            # Its first line would take whichever Python is on PATH, and miss this one's packages.
+            _hand_over(Path(sys.executable), [sys.executable, str(program), *sys.argv[1:]])
+        _hand_over(program, [str(program.with_name(Path(sys.argv[0]).name)), *sys.argv[1:]])
     except OSError as error:
         remedy = "Install the interpreter that it names, or reinstall the ROCm wheels."
         print(f"error: cannot run {program}: {error.strerror}\n  {remedy}", file=sys.stderr)
@@ -49,16 +54,16 @@ def _devel_root(expand: bool) -> Path | None:
         sys.exit(f"error: {error}")
 
 
-def _hand_over(program: Path) -> NoReturn:
+def _hand_over(program: Path, arguments: list[str]) -> NoReturn:
     if sys.platform == "win32":
         import subprocess
 
         # The console sends Ctrl-C to the program too, and it decides.
         signal.signal(signal.SIGINT, lambda *_: None)
-        code = subprocess.call([program, *sys.argv[1:]])
+        code = subprocess.call([program, *arguments[1:]])
         # A crash's status, such as 0xC0000005, must be given as a signed number.
         sys.exit(code - (code >> 31 << 32))
     # Python ignores these, and the program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    os.execv(program, [str(program.with_name(Path(sys.argv[0]).name)), *sys.argv[1:]])
+    os.execv(program, arguments)

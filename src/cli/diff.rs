@@ -117,6 +117,8 @@ pub(super) fn changes(changes: &[Change], kernels: &[KernelChange]) -> String {
             Topic::Targets | Topic::Coverage => "GPUs",
             Topic::Libraries => "libraries",
             Topic::KernelFiles => "kernel files",
+            Topic::Programs => "programs",
+            Topic::DeviceLibraries => "device libraries",
             Topic::Symbols => "symbols",
             Topic::Dependencies => "dependencies",
         };

@@ -15,6 +15,8 @@ use rocwheel_model::names;
 use super::{Measures, Topic};
 use crate::inspect::part_name;
 use crate::subject::Subject;
+use rocwheel_check::tree::File;
+use rocwheel_model::own_files::is_gap_record;
 
 #[derive(Default)]
 pub(super) struct Inventory {
@@ -80,7 +82,15 @@ impl Inventory {
         for (path, file) in &tree.files {
             let (library, name) = (part_name(path, file, layout), paths::file_name(path));
             let needed = file.facts.needed(layout);
-            if let Some(needed) = needed.filter(|_| layout.libraries.contains_key(&library)) {
+            if is_gap_record(name) || file.facts.is_forwarder() {
+                continue;
+            }
+            if is_program(path, file, layout) {
+                self.add(Topic::Programs, "", [program_name(name)]);
+            } else if layout.compiler.device_libraries.matches(in_prefix(path)) {
+                self.add(Topic::DeviceLibraries, "", [name.to_owned()]);
+            } else if let Some(needed) = needed.filter(|_| layout.libraries.contains_key(&library))
+            {
                 self.add(Topic::Symbols, &library, file.facts.exported());
                 self.add(Topic::Dependencies, &library, needed);
             } else if layout.kernel_owner(in_prefix(path)).is_some()
@@ -117,4 +127,21 @@ impl Inventory {
             .cloned()
             .unwrap_or_default()
     }
+}
+
+fn is_program(path: &str, file: &File, layout: &Layout) -> bool {
+    let linkage = file.facts.host().map(|binary| &binary.linkage);
+    linkage.is_some_and(|linkage| linkage.is_program && linkage.soname.is_none())
+        || path.to_lowercase().ends_with(".exe")
+        || layout.tools.matches(in_prefix(path))
+        || layout.compiler.clang.matches(in_prefix(path))
+}
+
+/// `clang-21` and `clang.exe` are `clang`, so that a newer version is no loss.
+fn program_name(file_name: &str) -> String {
+    let name = file_name.trim_end_matches(".exe");
+    let versioned = name
+        .rsplit_once('-')
+        .filter(|(_, version)| version.parse::<u32>().is_ok());
+    versioned.map_or(name, |(name, _)| name).to_owned()
 }

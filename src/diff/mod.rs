@@ -34,6 +34,9 @@ pub enum Topic {
     /// The GPUs for which a library is complete.
     Coverage,
     KernelFiles,
+    /// Compilers, tools and the helpers that libraries run.
+    Programs,
+    DeviceLibraries,
     Symbols,
     Dependencies,
 }
@@ -185,6 +188,10 @@ fn lost_coverage(change: &Change) -> Vec<Finding> {
         Topic::Libraries => "the old release had this library, and the new one does not",
         Topic::Coverage => "this library was complete for this GPU, and no longer is",
         Topic::KernelFiles => "the old release had this kernel file, and the new one does not",
+        Topic::Programs => "the old release had this program, and the new one does not",
+        Topic::DeviceLibraries => {
+            "the old release had this device library, and the new one does not"
+        }
         Topic::Symbols | Topic::Dependencies => return Vec::new(),
     };
     let remedy = "Restore it or, if it is meant to go, say so with --allow lost-coverage:GLOB.";

@@ -1,5 +1,7 @@
 //! Adds to each checked payload what makes it a wheel: metadata, its manifest, console scripts.
 
+use std::collections::BTreeMap;
+
 use pep440_rs::Version;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_base::{paths, text};
@@ -129,6 +131,7 @@ fn tools_package(
         _ => names::package_dir(&payload.distribution),
     };
     let mut tools = String::new();
+    let mut python_scripts = BTreeMap::new();
     let runnable = report.manifest.tools.iter();
     for (command, path) in runnable.filter(|_| matches!(payload.role, Role::Core | Role::Profiler))
     {
@@ -139,6 +142,9 @@ fn tools_package(
                 .all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_identifier {
             continue;
+        }
+        if let Some(script) = payload.python_script(path) {
+            python_scripts.insert(in_prefix(path), in_prefix(script));
         }
         let path = in_prefix(path);
         let needs_devel = payload.role == Role::Core && !layout.information_tools.matches(path);
@@ -166,8 +172,9 @@ fn tools_package(
     };
     let table = format!(
         "\"\"\"This wheel's tools. Written by rocwheel.\"\"\"\n\n\
-         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nSEARCH_PATHS = {search_paths}\n",
+         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nPYTHON_SCRIPTS = {}\nSEARCH_PATHS = {search_paths}\n",
         json!(paths::file_name(&payload.dir)),
+        json!(python_scripts),
     );
     let mut members = Member::sources(&package, TOOLS_PACKAGE);
     members.push(Member::text(format!("{package}/_tools.py"), table));

@@ -30,6 +30,9 @@ LINKS = {
     "lld": ["-fuse-ld=lld"],
     "lld-relr-no-note": ["-fuse-ld=lld", "-Wl,-z,pack-relative-relocs,--build-id=none"],
     "lld-code-after": ["-fuse-ld=lld", "-Wl,--no-rosegment"],
+    # The code ends a writable segment, or has one of its own with `_end` just past it.
+    "bfd-after-bss": ["-fuse-ld=bfd", f"-Wl,-u,_end,-T,{HERE}/after-bss.ld"],
+    "lld-after-bss": ["-fuse-ld=lld", f"-Wl,-u,_end,-T,{HERE}/after-bss.ld"],
 }
 # Saves each bundle from memory, where the loader has put it, as far as its length goes.
 LOAD = """

@@ -1,6 +1,7 @@
 //! Lists a folder in a fixed order, without following links.
 
 use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -11,6 +12,8 @@ use crate::paths;
 
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_FILES: usize = 2_000_000;
+
+pub const UNREADABLE: &str = "this user may not read the folder";
 
 #[derive(Debug, Clone)]
 pub enum Node {
@@ -39,10 +42,13 @@ pub fn walk(root: &Path, is_skipped: impl Fn(&Path) -> bool) -> Result<Vec<Found
         .into_iter();
     let mut found = Vec::new();
     for entry in walker.filter_entry(|entry| !is_skipped(entry.path())) {
-        let entry = entry.map_err(|error| {
-            let path = error.path().unwrap_or(root).to_owned();
-            Error::io(&path, &error.into())
-        })?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                found.push(unreadable(root, error)?);
+                continue;
+            }
+        };
         if entry.depth() > MAX_DEPTH || found.len() == MAX_FILES {
             let cause = format!("it has over {MAX_FILES} files or {MAX_DEPTH} levels of folders");
             return Err(Error::new(
@@ -63,6 +69,20 @@ pub fn walk(root: &Path, is_skipped: impl Fn(&Path) -> bool) -> Result<Vec<Found
         }
     }
     Ok(found)
+}
+
+/// A system's /usr has folders that only their owners may read. Whoever needs one must say so.
+fn unreadable(root: &Path, error: walkdir::Error) -> Result<Found> {
+    let origin = error.path().unwrap_or(root).to_owned();
+    let error = io::Error::from(error);
+    match origin.strip_prefix(root).map(slashed) {
+        Ok(path) if !path.is_empty() && error.kind() == ErrorKind::PermissionDenied => Ok(Found {
+            path,
+            origin,
+            node: Node::Unpackable(UNREADABLE),
+        }),
+        _ => Err(Error::io(&origin, &error)),
+    }
 }
 
 fn node(entry: &DirEntry, path: &str, real_root: &Path) -> Result<Node> {

@@ -33,6 +33,10 @@ impl Artifact {
             wheel: None,
         })
     }
+
+    pub fn is_needed_at_run_time(&self) -> bool {
+        matches!(&*self.component, "lib" | "run")
+    }
 }
 
 /// The GPUs that a `dist_info.json` lists.

@@ -14,3 +14,14 @@ pub fn is_module(name: &str) -> bool {
 pub fn is_in_core(name: &str) -> bool {
     is_module(name) || name == SIMULATOR
 }
+
+const GAP_RECORD: &str = "no-kernels-for-";
+
+/// In a kernel folder, this file says that the input had the database, but not for this GPU.
+pub fn gap_record(gpu: &str) -> String {
+    format!("{GAP_RECORD}{gpu}.txt")
+}
+
+pub fn is_gap_record(name: &str) -> bool {
+    name.starts_with(GAP_RECORD)
+}

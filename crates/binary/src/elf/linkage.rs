@@ -24,23 +24,29 @@ pub struct RunPath {
     pub is_runpath: bool,
 }
 
-/// The part of an RPATH entry after `$ORIGIN`; `None` for an entry that is not relative to the file.
-fn after_origin(entry: &str) -> Option<&str> {
-    let rest = entry
-        .strip_prefix("$ORIGIN")
-        .or(entry.strip_prefix("${ORIGIN}"))?;
-    (rest.is_empty() || rest.starts_with('/')).then_some(rest)
-}
-
 /// The folder of a tree that an RPATH entry of the file at `path` names.
 pub fn follow_origin<T>(files: &BTreeMap<String, T>, path: &str, entry: &str) -> Option<String> {
     let exists = |folder: &str| paths::under(files, folder).next().is_some();
-    paths::follow(paths::parent(path), after_origin(entry)?, exists)
+    paths::follow(paths::parent(path), RunPath::after_origin(entry)?, exists)
 }
 
 impl RunPath {
     pub fn is_relocatable(entry: &str) -> bool {
-        after_origin(entry).is_some()
+        Self::after_origin(entry).is_some()
+    }
+
+    /// The part of an entry after `$ORIGIN`; `None` for one that is not relative to the file.
+    pub fn after_origin(entry: &str) -> Option<&str> {
+        let rest = entry
+            .strip_prefix("$ORIGIN")
+            .or(entry.strip_prefix("${ORIGIN}"))?;
+        (rest.is_empty() || rest.starts_with('/')).then_some(rest)
+    }
+
+    /// The entry that leads a file in one folder to another.
+    pub fn entry(from: &str, to: &str) -> String {
+        let entry = format!("$ORIGIN/{}", paths::relative(from, to));
+        entry.trim_end_matches('/').to_owned()
     }
 }
 

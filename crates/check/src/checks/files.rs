@@ -64,6 +64,11 @@ impl Checker<'_> {
                     || self.layout.kernel_owner(in_prefix(path)).is_some();
                 self.add(Code::LfsPointer.at(path, cause, remedy).error_if(is_needed));
             }
+            Facts::WalDatabase => self.add(Code::WalDatabase.at(
+                path,
+                "it is in SQLite's WAL mode, so a user who cannot write beside it cannot open it",
+                "Run `sqlite3 FILE 'PRAGMA journal_mode=DELETE'` on it in the input.",
+            )),
             Facts::Device(codes) => self.check_targets(path, codes),
             _ => self.check_labels(path, facts.gpu_code()),
         }

@@ -15,6 +15,7 @@ use rocwheel_base::paths;
 use rocwheel_model::layout::Layout;
 use rocwheel_model::manifest::Manifest;
 
+use crate::facts::Facts;
 use crate::loading::Processes;
 use crate::manifests;
 use crate::tree::Tree;
@@ -105,7 +106,10 @@ impl<'a> Checker<'a> {
 
     /// The short name of the public library that a file is.
     fn short_name(&self, path: &str) -> Option<&'a str> {
-        self.layout.public_library_at(path)
+        let is_forwarder = self.tree.facts(path).is_some_and(Facts::is_forwarder);
+        self.layout
+            .public_library_at(path)
+            .filter(|_| !is_forwarder)
     }
 
     /// How to supply a file that is not there.

@@ -47,6 +47,8 @@ pub enum Facts {
     /// A small file that describes its wheel.
     Document(Vec<u8>),
     Devel(Box<DevelRoot>),
+    /// SQLite with a write-ahead log. Even to read it, a user must be able to write beside it.
+    WalDatabase,
     LfsPointer,
     Corrupt(String),
 }
@@ -144,6 +146,11 @@ impl Facts {
         }
     }
 
+    pub fn is_forwarder(&self) -> bool {
+        self.host()
+            .is_some_and(|binary| binary.linkage.is_forwarder())
+    }
+
     pub fn host(&self) -> Option<&HostBinary> {
         match self {
             Self::Host(binary) => Some(binary),
@@ -170,7 +177,8 @@ fn read(kind: Kind, data: &dyn ReadAt) -> io::Result<Facts> {
         }
         Kind::DevelTar => Facts::Devel(Box::new(DevelRoot::read_tar(data)?)),
         Kind::Kpack => Facts::Kpack(kpack::Archive::read(data)?),
-        Kind::Sqlite => require_whole_sqlite(&head, data).map(|()| Facts::Plain)?,
+        Kind::Sqlite => require_whole_sqlite(&head, data).map(|()| sqlite(&head))?,
+        _ if head.starts_with(SQLITE_MAGIC) => sqlite(&head),
         _ if bundle::is_bundle(&head) => Facts::Device(device::read_bundle(data)?),
         _ if kind == Kind::CodeObject || format == Format::CodeObject => {
             Facts::Device(vec![device::read_code_object(data)?])
@@ -179,6 +187,15 @@ fn read(kind: Kind, data: &dyn ReadAt) -> io::Result<Facts> {
         _ if format == Format::Pe => windows::read_pe(data)?,
         _ => Facts::Plain,
     })
+}
+
+fn sqlite(head: &[u8]) -> Facts {
+    /// The versions of the format for writing and for reading.
+    const WAL: &[u8] = &[2, 2];
+    match head.get(18..20) {
+        Some(WAL) => Facts::WalDatabase,
+        _ => Facts::Plain,
+    }
 }
 
 fn require_whole_sqlite(head: &[u8], data: &dyn ReadAt) -> io::Result<()> {

@@ -11,17 +11,21 @@ use rocwheel_binary::device::{Gpu, GpuTable};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{FamilyName, Folder, GpuName, Layout, Library, Os, Patterns, Platform, Rule, Windows};
+use super::{
+    Compiler, FamilyName, Folder, GpuName, Layout, Library, Os, Pattern, Patterns, Platform,
+    Projects, Role, Rule, Windows,
+};
 
 const SCHEMA: u32 = 1;
 const MAX_EXTENDS_DEPTH: usize = 8;
 const REMEDY: &str = "Correct that line; docs/layouts.md describes every key.";
 
 /// Facts that hold whichever file rules are used.
-const FOUNDATION: [&str; 4] = [
+const FOUNDATION: [&str; 5] = [
     GpuTable::SOURCE,
     include_str!("../../../../layouts/libraries.toml"),
     include_str!("../../../../layouts/manylinux.toml"),
+    include_str!("../../../../layouts/projects.toml"),
     include_str!("../../../../layouts/win32.toml"),
 ];
 const DEFAULT: &str = "linux";
@@ -52,6 +56,9 @@ struct Document {
     libraries: BTreeMap<String, Spanned<Library>>,
     platform: Platform,
     windows: Windows,
+    projects: Projects,
+    compiler: Compiler,
+    new_artifacts_like: BTreeMap<Role, String>,
     rules: Vec<Spanned<Rule>>,
     allow: Vec<Waiver>,
     library_dirs: Vec<Folder>,
@@ -67,6 +74,9 @@ struct Document {
     optional_opens: Patterns,
     tools: Patterns,
     information_tools: Patterns,
+    side_tools: Patterns,
+    tool_arguments: BTreeMap<String, Vec<String>>,
+    runtime: Vec<Pattern>,
     pytorch_preloads: Vec<String>,
 }
 
@@ -262,6 +272,9 @@ impl Layout {
         self.os = document.os.unwrap_or(self.os);
         self.platform.extend(document.platform);
         self.windows.extend(document.windows);
+        self.projects.extend(document.projects);
+        self.compiler.extend(document.compiler);
+        self.new_artifacts_like.extend(document.new_artifacts_like);
         self.waivers.extend(document.allow);
         self.library_dirs.extend(document.library_dirs);
         self.vendor_dir = document.vendor_dir.or(self.vendor_dir.take());
@@ -275,6 +288,9 @@ impl Layout {
         self.optional_opens.extend(document.optional_opens);
         self.tools.extend(document.tools);
         self.information_tools.extend(document.information_tools);
+        self.side_tools.extend(document.side_tools);
+        self.tool_arguments.extend(document.tool_arguments);
+        self.runtime.extend(document.runtime);
         self.pytorch_preloads.extend(document.pytorch_preloads);
     }
 }

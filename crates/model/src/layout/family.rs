@@ -68,6 +68,28 @@ impl Layout {
         (self.gpus.gpus.get(gpu)).is_some_and(|gpu| gpu.excluded.iter().any(|name| name == library))
     }
 
+    /// Whether a sound build of the library may have nothing for a GPU, though others do.
+    pub fn may_lack(&self, library: &str, gpu: &str) -> bool {
+        let gpus = self.libraries.get(library).map(|library| &library.may_lack);
+        gpus.is_some_and(|gpus| gpus.matches(gpu)) && !self.excludes(library, gpu)
+    }
+
+    /// Whether a sound build of the library may have no kernels of an element type for a GPU.
+    pub fn may_lack_type(&self, library: &str, element: &str, gpu: &str) -> bool {
+        let gpus = self
+            .libraries
+            .get(library)
+            .and_then(|library| library.may_lack_types.get(element));
+        gpus.is_some_and(|gpus| gpus.matches(gpu))
+    }
+
+    /// The GPU that an artifact's target is a variant of, as `gfx1250-strict` is of `gfx1250`.
+    pub fn base_of_variant(&self, target: &str) -> Option<&str> {
+        let (base, _) = target.split_once('-')?;
+        let (gpu, _) = self.gpus.gpus.get_key_value(&base.to_lowercase())?;
+        self.family(target, &[]).is_none().then_some(gpu)
+    }
+
     /// A family or a single GPU, in any letter case and less any `:feature`.
     ///
     /// A family that is newer than the tables, such as `gfx130X-all`, stands for those of

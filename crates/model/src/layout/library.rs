@@ -6,10 +6,10 @@ use rocwheel_base::paths;
 use rocwheel_binary::device::gpu_in_name;
 use serde::Deserialize;
 
-use super::{Os, Pattern, Role};
+use super::{Os, Pattern, Patterns, Role};
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Library {
     pub wheel: Role,
     /// Its file name on each system that has it.
@@ -23,6 +23,12 @@ pub struct Library {
     /// Short names of the libraries that it opens at run time and cannot do without.
     #[serde(default)]
     pub opens: Vec<String>,
+    /// The GPUs that some of upstream's releases do not build it for.
+    #[serde(default)]
+    pub may_lack: Patterns,
+    /// By element type, such as `f32`: the GPUs for which some releases have no kernels of it.
+    #[serde(default)]
+    pub may_lack_types: BTreeMap<String, Patterns>,
     pub kernels: Option<Kernels>,
 }
 

@@ -5,6 +5,7 @@ mod document;
 mod family;
 mod library;
 mod platform;
+mod projects;
 mod rules;
 mod windows;
 
@@ -18,6 +19,7 @@ pub use checked::{FamilyName, Folder, GpuName};
 pub use family::Family;
 pub use library::{KernelFormat, Kernels, Library};
 pub use platform::{Architecture, Dotted, Manylinux, Platform};
+pub use projects::{Compiler, Projects};
 pub use rocwheel_base::pattern::{Pattern, Patterns};
 pub use rocwheel_binary::Os;
 pub use rules::{Claim, Role, Rule};
@@ -32,6 +34,9 @@ pub struct Layout {
     pub libraries: BTreeMap<String, Library>,
     pub platform: Platform,
     pub windows: Windows,
+    pub projects: Projects,
+    pub compiler: Compiler,
+    new_artifacts_like: BTreeMap<Role, String>,
     pub rules: Vec<Rule>,
     pub waivers: Vec<Waiver>,
     pub library_dirs: Vec<Folder>,
@@ -46,6 +51,9 @@ pub struct Layout {
     pub optional_opens: Patterns,
     pub tools: Patterns,
     pub information_tools: Patterns,
+    pub side_tools: Patterns,
+    pub tool_arguments: BTreeMap<String, Vec<String>>,
+    pub runtime: Vec<Pattern>,
     pub pytorch_preloads: Vec<String>,
     /// What the user's own files say about ROCm, for the manifest to carry.
     pub documents: Vec<toml::Table>,
@@ -80,6 +88,16 @@ impl Layout {
             .then_some(name)
     }
 
+    /// Whether a file name is that of a part of the HIP runtime, of which a process can have only one.
+    pub fn is_runtime(&self, file_name: &str) -> bool {
+        self.runtime.iter().any(|part| part.matches(file_name))
+    }
+
+    /// Whether a file in the prefix is a tool that users cannot do without.
+    pub fn is_main_tool(&self, path: &str) -> bool {
+        self.tools.matches(path) && !self.side_tools.matches(path)
+    }
+
     /// The GPU that a file is named for, unless every GPU needs it.
     pub fn gpu_of<'p>(&self, path: &'p str) -> Option<&'p str> {
         gpu_in_name(path).filter(|_| !self.every_gpu.matches(path))
@@ -88,6 +106,7 @@ impl Layout {
     /// Lets each library's Windows keys replace the others, and file names match in any case.
     fn adapt_to_windows(&mut self) {
         (self.libraries.values_mut()).for_each(Library::adapt_to_windows);
+        self.runtime.iter_mut().for_each(Pattern::ignore_case);
         self.rules.iter_mut().for_each(Rule::ignore_case);
         for patterns in [
             &mut self.every_gpu,
@@ -97,15 +116,23 @@ impl Layout {
             &mut self.python_extensions,
             &mut self.tools,
             &mut self.information_tools,
+            &mut self.side_tools,
         ] {
             patterns.ignore_case();
         }
     }
 
-    /// Where an input path lies in the installed layout. The longest move that applies wins.
+    /// Where an input path lies in the installed layout.
     pub fn moved(&self, path: &str) -> String {
-        let mut moves = self.moves.iter().rev();
-        let moved = moves.find_map(|(from, to)| Some(paths::join(to, paths::below(from, path)?)));
+        let moved = self
+            .move_of(path)
+            .and_then(|(from, to)| Some(paths::join(to, paths::below(from, path)?)));
         moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// The old and new names of the folder that a path moves with. The longest that applies wins.
+    pub fn move_of(&self, path: &str) -> Option<(&str, &str)> {
+        let mut moves = self.moves.iter().rev().map(|(from, to)| (&**from, &**to));
+        moves.find(|(from, _)| paths::below(from, path).is_some())
     }
 }

@@ -114,6 +114,11 @@ impl Platform {
         self.named_versions.extend(more.named_versions);
     }
 
+    /// Whether a wheel may have its own copy of a library.
+    pub fn may_pack(&self, library: &str) -> bool {
+        !self.provides.matches(library) && !self.host_only.matches(library)
+    }
+
     pub fn leaves_to_host(&self, library: &str) -> bool {
         self.host.matches(library) || self.host_only.matches(library)
     }

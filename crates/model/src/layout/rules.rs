@@ -7,7 +7,7 @@ use super::{Layout, Library, Patterns};
 use crate::artifact::Artifact;
 
 /// The part that a binary wheel plays in a release.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     #[serde(alias = "Core", alias = "CORE")]
@@ -90,8 +90,12 @@ impl Rule {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Claim<'a> {
     Wheel(Role),
-    LeftOut { reason: &'a str },
+    LeftOut {
+        reason: &'a str,
+    },
     Unclaimed,
+    /// In a tree that ROCm shares, a file that is not ROCm's.
+    OtherSoftware,
 }
 
 impl Layout {
@@ -111,8 +115,32 @@ impl Layout {
         (claim, Some(index))
     }
 
+    /// Where a file goes if its artifact, whatever its name, holds libraries of one wheel.
+    pub fn claim_as_known_artifact(
+        &self,
+        path: &str,
+        artifact: &Artifact,
+        holds: Role,
+    ) -> Claim<'_> {
+        if let Some(role) = self
+            .role_by_library(path)
+            .filter(|_| artifact.is_needed_at_run_time())
+        {
+            return Claim::Wheel(role);
+        }
+        let known = Artifact {
+            name: self
+                .new_artifacts_like
+                .get(&holds)
+                .unwrap_or(&artifact.name)
+                .clone(),
+            ..artifact.clone()
+        };
+        self.claim(path, Some(&known)).0
+    }
+
     /// The wheel of the public library that `path` is, or whose kernel folder it lies in.
-    fn role_by_library(&self, path: &str) -> Option<Role> {
+    pub fn role_by_library(&self, path: &str) -> Option<Role> {
         if paths::parent(path) == self.library_dir()
             && let Some((_, library)) = self.library_named(paths::file_name(path))
         {

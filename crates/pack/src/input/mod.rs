@@ -2,12 +2,14 @@
 
 mod artifacts;
 mod part;
+pub(crate) mod prefix;
 mod spool;
 mod tarball;
 mod target;
 mod wheels;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,6 +28,8 @@ pub use spool::Spool;
 pub struct Entry {
     /// Its place in the install prefix.
     pub path: String,
+    /// Its place in the input, if the layout has moved its folder.
+    pub moved_from: Option<String>,
     pub node: Node,
     /// Where it lies on disk.
     pub origin: PathBuf,
@@ -49,8 +53,19 @@ impl Entry {
     }
 }
 
+/// What one INPUT's CMake packages and scripts may say about where things are.
+#[derive(Debug, Default)]
+pub struct Layer {
+    /// The absolute paths that a prefix goes by.
+    pub locations: BTreeSet<String>,
+    /// Its folders that the layout moves.
+    pub moved_folders: BTreeSet<String>,
+}
+
 #[derive(Debug, Default)]
 pub struct Input {
+    /// One for each INPUT.
+    pub layers: Vec<Layer>,
     /// In overlay order.
     pub entries: Vec<Entry>,
     /// Files in an artifact that lie outside the folders its manifest lists.
@@ -79,15 +94,22 @@ impl Input {
         listed.sort_by_key(|&(order, ..)| order);
 
         let mut input = Self {
+            layers: roots.iter().map(|_| Layer::default()).collect(),
             spool,
             ..Self::default()
         };
+        for (layer, part) in &parts {
+            input.layers[*layer].locations.extend(part.locations());
+        }
         for (_, layer, listings) in listed {
             for listing in listings {
                 input.add(
                     listing.files,
                     layer,
-                    listing.artifact.map(Arc::new).as_ref(),
+                    listing
+                        .artifact
+                        .map(|a| Arc::new(without_variant(a, layout)))
+                        .as_ref(),
                     layout,
                 );
                 input.unlisted.extend(listing.unlisted);
@@ -107,8 +129,11 @@ impl Input {
         found.retain(|Found { path, node, .. }| {
             !matches!(node, Node::Link(to) if to != path && layout.moved(&format!("{to}/")) == format!("{path}/"))
         });
+        let moved = found.iter().filter_map(|file| layout.move_of(&file.path));
+        (self.layers[layer].moved_folders).extend(moved.map(|(from, _)| from.to_owned()));
         self.entries.extend(found.into_iter().map(|found| Entry {
             path: layout.moved(&found.path),
+            moved_from: layout.move_of(&found.path).is_some().then_some(found.path),
             node: match found.node {
                 Node::Link(target) => Node::Link(layout.moved(&target)),
                 node => node,
@@ -147,6 +172,18 @@ impl Input {
             .any(is_device_wheel);
         Ok(declared)
     }
+}
+
+/// A variant's files go into the wheel of its GPU.
+fn without_variant(mut artifact: Artifact, layout: &Layout) -> Artifact {
+    if let Some(gpu) = artifact
+        .target
+        .as_ref()
+        .and_then(|target| layout.base_of_variant(target))
+    {
+        artifact.target = Some(gpu.to_owned());
+    }
+    artifact
 }
 
 /// What TheRock says about its build; empty for other inputs.

@@ -4,15 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::paths;
 
 use super::spool::Spool;
-use super::{Artifact, Found, artifacts, tarball, wheels};
-
-const PREFIX_FOLDERS: [&str; 5] = ["lib", "lib64", "bin", "share", "include"];
-
-fn is_prefix_folder(name: &str) -> bool {
-    PREFIX_FOLDERS.contains(&name.to_lowercase().as_str())
-}
+use super::{Artifact, Found, Node, artifacts, prefix, tarball, wheels};
 
 #[derive(Debug)]
 pub(super) enum Part {
@@ -45,17 +40,34 @@ impl Part {
         if !artifacts.is_empty() {
             return Ok(artifacts);
         }
-        let is_usual = |child: &PathBuf| {
-            is_prefix_folder(&child.file_name().unwrap_or_default().to_string_lossy())
-                && child.is_dir()
-        };
-        if children.iter().any(is_usual) {
+        if is_prefix(root) {
             return Ok(vec![Self::Folder(root.to_owned(), None)]);
         }
         match wheels::among(&children)? {
-            wheels if wheels.is_empty() => Err(unrecognised(root)),
+            wheels if wheels.is_empty() => Err(unrecognised(
+                root,
+                children.iter().rfind(|child| is_prefix(child)),
+            )),
             wheels => Ok(wheels.into_iter().map(Self::Wheel).collect()),
         }
+    }
+
+    /// The absolute paths by which a prefix's own files may name it.
+    pub fn locations(&self) -> Vec<String> {
+        let Self::Folder(root, None) = self else {
+            return Vec::new();
+        };
+        let real = prefix::real_root(root).canonicalize();
+        let places = [std::path::absolute(root), real].into_iter().flatten();
+        let mut places: Vec<_> = places
+            .map(|path| path.to_string_lossy().trim_end_matches('/').to_owned())
+            .collect();
+        // A distribution's packages, unpacked somewhere else.
+        if places.iter().any(|place| place.ends_with("/usr")) {
+            places.push("/usr".to_owned());
+        }
+        places.retain(|place| !place.is_empty());
+        places
     }
 
     /// How much there is to decode.
@@ -79,7 +91,8 @@ impl Part {
             unlisted: Vec::new(),
         };
         let (path, artifact, files) = match self {
-            Self::Folder(path, artifact) => (path, artifact, walk(path, skip)?),
+            Self::Folder(path, None) => (path, &None, prefix::list(path, skip)?),
+            Self::Folder(path, artifact) => (path, artifact, prefix::walk(path, skip)?),
             Self::Archive(path, artifact) => (
                 path,
                 artifact,
@@ -110,36 +123,54 @@ impl Part {
 /// A whole SDK's tarball has the prefix at its top, or in a folder such as `opt/rocm-6.4`.
 fn prefix_in(archive: &Path, mut files: Vec<Found>) -> Result<Vec<Found>> {
     let top = |file: &Found| Some(file.path.split_once('/')?.0.to_owned());
+    let linked_home = |file: &Found| match &file.node {
+        Node::Link(target) if file.path == "lib" => Some(paths::parent(target).to_owned()),
+        _ => None,
+    };
     while !files
         .iter()
         .filter_map(top)
-        .any(|name| is_prefix_folder(&name))
+        .any(|name| prefix::is_usual_folder(&name))
     {
         let first = files.first().and_then(top);
         let only = first.filter(|name| files.iter().all(|file| top(file).as_ref() == Some(name)));
-        files = tarball::below(&only.ok_or_else(|| unrecognised(archive))?, files, |link| {
-            Err(tarball::leaves(archive, &format!("its link {}", link.path)))
-        })?;
+        let target_of = |path: &str| match &files.iter().find(|file| file.path == path)?.node {
+            Node::Link(target) => Some(target.as_str()),
+            _ => None,
+        };
+        let home = files
+            .iter()
+            .find_map(linked_home)
+            .and_then(|home| paths::through_links(&home, target_of));
+        let only = only.or(home.filter(|home| !home.is_empty()));
+        files = tarball::below(
+            &only.ok_or_else(|| unrecognised(archive, None))?,
+            files,
+            |link| Err(tarball::leaves(archive, &format!("its link {}", link.path))),
+        )?;
     }
     Ok(files)
 }
 
-fn unrecognised(root: &Path) -> Error {
-    Error::new(
-        root.display(),
-        "it is neither an install prefix nor a folder of TheRock artifacts or ROCm wheels",
-        "Name the folder that holds lib/, or the one that holds blas_lib_<family> and the like.",
-    )
+fn is_prefix(folder: &Path) -> bool {
+    let mut children = fs::read_dir(folder).into_iter().flatten().flatten();
+    children.any(|child| {
+        prefix::is_usual_folder(&child.file_name().to_string_lossy()) && child.path().is_dir()
+    })
 }
 
-/// Lists `root`, less what an earlier build wrote to `out`, which may lie inside it.
-fn walk(root: &Path, out: Option<&Path>) -> Result<Vec<Found>> {
-    let real_root = root.canonicalize().at(root)?;
-    let out = out.and_then(|out| out.canonicalize().ok());
-    let out = out.and_then(|out| Some(root.join(out.strip_prefix(&real_root).ok()?)));
-    rocwheel_base::walk::walk(root, |path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_ours = rocwheel_wheel::is_distribution(path) || name.starts_with(".rocwheel-");
-        is_ours && out.as_deref().is_some_and(|out| path.starts_with(out))
-    })
+/// `inner` is a prefix one level down.
+fn unrecognised(root: &Path, inner: Option<&PathBuf>) -> Error {
+    let remedy = match inner {
+        Some(inner) => format!(
+            "Name the folder that holds lib/, such as {}.",
+            inner.display()
+        ),
+        None => {
+            "Name the folder that holds lib/, or the one that holds blas_lib_<family> and the like."
+                .to_owned()
+        }
+    };
+    let cause = "it is neither an install prefix nor a folder of TheRock artifacts or ROCm wheels";
+    Error::new(root.display(), cause, remedy)
 }

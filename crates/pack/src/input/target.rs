@@ -8,7 +8,7 @@ use rocwheel_base::paths;
 use rocwheel_binary::Target;
 use rocwheel_model::layout::Layout;
 
-use super::Input;
+use super::{Entry, Input};
 
 impl Input {
     /// `layout` as it applies to this input's system. One that the user has `named` must suit it.
@@ -26,10 +26,21 @@ impl Input {
         Ok(layout.on(os).into_owned())
     }
 
-    /// What most of its libraries and programs are for; `None` if it has none.
+    /// What most of its public libraries, or else of its binaries, are for; `None` if it has none.
     pub fn target(&self, layout: &Layout) -> Result<Option<Target>> {
         let mut counts = BTreeMap::<Target, usize>::new();
-        for entry in &self.entries {
+        // A shared tree may have more of another system's binaries than of its own, Wine's for one.
+        let is_public = |entry: &&Entry| {
+            let name = paths::file_name(&entry.path);
+            let mut libraries = layout.libraries.values();
+            entry.source().is_some()
+                && libraries.any(|each| each.linux.matches(name) || each.windows.matches(name))
+        };
+        let mut witnesses: Vec<_> = self.entries.iter().filter(is_public).collect();
+        if witnesses.is_empty() {
+            witnesses.extend(&self.entries);
+        }
+        for entry in witnesses {
             let name = paths::file_name(&entry.path).to_lowercase();
             let mut extensions = name.split('.').skip(1);
             if extensions.any(|extension| ["so", "dll", "exe"].contains(&extension))

@@ -11,7 +11,7 @@ use rocwheel_base::walk::walk;
 use rocwheel_model::layout::{Claim, Layout};
 
 use super::{Catalog, Release, SearchPath};
-use crate::input::{Entry, Node};
+use crate::input::{Entry, Found, Node, prefix};
 
 pub(super) fn rocm_libraries(
     catalog: &mut Catalog,
@@ -86,7 +86,10 @@ fn wanted_by(
 
     let mut entries = Vec::new();
     for name in names {
-        if present.contains(&name) || !layout.is_rocm_library(&name) {
+        // A library that needs another version of the runtime is for another ROCm. The checks say so.
+        let is_second_runtime = (layout.runtime.iter())
+            .any(|part| part.matches(&name) && present.iter().any(|other| part.matches(other)));
+        if present.contains(&name) || !layout.is_rocm_library(&name) || is_second_runtime {
             continue;
         }
         let Some(file) = search_path.library(&name, linkage.machine, catalog)? else {
@@ -111,11 +114,12 @@ pub(super) fn library_entries(
     layout: &Layout,
 ) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    let mut add = |path: String, node: Node, origin: &Path| {
+    let mut add = |Found { path, origin, node }| {
         entries.push(Entry {
             path,
+            moved_from: None,
             node,
-            origin: origin.to_owned(),
+            origin,
             layer: needer.layer,
             // What one family's artifact pulls in is that family's alone.
             artifact: needer
@@ -125,11 +129,11 @@ pub(super) fn library_entries(
         });
     };
     let source = Source::stat(origin).at(origin)?;
-    add(
-        paths::join(layout.library_dir(), name),
-        Node::File(source),
-        origin,
-    );
+    add(Found {
+        path: paths::join(layout.library_dir(), name),
+        origin: origin.to_owned(),
+        node: Node::File(source),
+    });
     let kernels = layout
         .library_named(name)
         .and_then(|(_, library)| library.kernels.as_ref());
@@ -139,11 +143,7 @@ pub(super) fn library_entries(
             paths::resolve(layout.library_dir(), folder).filter(|_| on_disk.is_dir())
         {
             for found in walk(&on_disk, |_| false)? {
-                let node = match found.node {
-                    Node::Link(target) => Node::Link(paths::join(&in_prefix, &target)),
-                    node => node,
-                };
-                add(paths::join(&in_prefix, &found.path), node, &found.origin);
+                add(prefix::below(&in_prefix, found));
             }
         }
     }

@@ -4,13 +4,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
-use rocwheel_model::layout::Role;
+use rocwheel_model::layout::{Layout, Role};
 
-use super::share::{Overlay, Share};
-use super::{Catalog, Payload, PlannedFile, Release, launch};
+use super::share::{Overlay, Share, overlay};
+use super::{Catalog, Payload, PlannedFile, Release, Relocator, launch};
 use crate::input::{Entry, Node};
 
 /// One name that a shared library has in the input.
@@ -25,15 +26,13 @@ pub(super) fn payload(
     catalog: &Catalog,
     release: &Release,
     share: &Share,
+    relocator: &Relocator,
     findings: &mut Vec<Finding>,
 ) -> Result<Payload> {
     let layout = catalog.layout;
     let mut payload = Payload::new(share.role, share.family, release);
     let (ours, entries) = (&share.own, &share.visible);
-    let overlay: Overlay = entries
-        .iter()
-        .map(|&entry| (entry.path.clone(), entry))
-        .collect();
+    let overlay = overlay(entries.iter().copied());
 
     let mut farms: BTreeMap<String, Vec<Name>> = BTreeMap::new();
     for (path, &entry) in ours {
@@ -47,8 +46,16 @@ pub(super) fn payload(
             continue;
         };
         let mut file = catalog.inspect(source)?;
+        relocator.apply(real, &mut file)?;
         if layout.opaque.matches(path) {
             file.linkage = None;
+        }
+        // From a wheel that is packed again. Its library may have been replaced since.
+        if let Some(linkage) = file.linkage.as_ref().filter(|_| file.is_forwarder()) {
+            payload
+                .forwarded
+                .insert(path.clone(), linkage.needed[0].clone());
+            continue;
         }
         let soname = file.linkage.as_ref().filter(|linkage| !linkage.is_program);
         let soname = soname
@@ -95,8 +102,15 @@ pub(super) fn payload(
             }
         }
     }
+    forward_copies(&mut farms, &mut payload, layout);
     for (home, names) in farms {
         collapse(&mut payload, &home, &names, findings);
+    }
+    if share.role == Role::Core {
+        for (path, text) in &catalog.added_to_core {
+            let file = PlannedFile::plain(Content::literal(text));
+            payload.files.insert(payload.path(path), file);
+        }
     }
     drop_files_in_the_way(&mut payload, findings);
 
@@ -105,6 +119,7 @@ pub(super) fn payload(
     let groups: BTreeSet<_> = ours.values().map(|entry| group(entry)).collect();
     for entry in entries.iter().filter(|e| layout.licenses.matches(&e.path)) {
         if groups.contains(&group(entry))
+            && !catalog.is_shared(entry)
             && let Some(source) = real_file(entry, &overlay, findings).and_then(Entry::source)
         {
             payload
@@ -132,6 +147,38 @@ fn link_for_devel(entry: &Entry, share: &Share, overlay: &Overlay) -> Option<Str
 fn is_file_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..")
         && !name.contains(|c: char| c.is_control() || "/\\".contains(c))
+}
+
+/// A copy of a library beside the script that opens it, as amdsmi has, becomes a forwarder.
+fn forward_copies(farms: &mut BTreeMap<String, Vec<Name>>, payload: &mut Payload, layout: &Layout) {
+    let originals: Vec<_> = (farms.iter())
+        .filter(|(home, _)| paths::parent(home) == layout.library_dir())
+        .filter_map(|(_, names)| names.last()?.file.linkage.clone())
+        .collect();
+    farms.retain(|home, names| {
+        let is_copy = |name: &Name| {
+            let copy = name.file.linkage.as_ref();
+            copy.is_some_and(|copy| {
+                originals.iter().any(|original| {
+                    original.soname == copy.soname
+                        && original.export_names().eq(copy.export_names())
+                })
+            })
+        };
+        if payload.role == Role::Devel
+            || paths::parent(home) == layout.library_dir()
+            || !names.iter().all(is_copy)
+        {
+            return true;
+        }
+        let soname = paths::file_name(home);
+        (payload.forwarded).extend(
+            names
+                .iter()
+                .map(|name| (name.entry.path.clone(), soname.to_owned())),
+        );
+        false
+    });
 }
 
 /// Ships the library that the newest input would load under this SONAME.
@@ -226,7 +273,7 @@ fn real_file<'a>(
     file.map_err(|finding| findings.push(finding)).ok()
 }
 
-fn resolve_links(path: &str, overlay: &Overlay) -> Option<String> {
+pub(super) fn resolve_links(path: &str, overlay: &Overlay) -> Option<String> {
     paths::through_links(path, |path| match &overlay.get(path)?.node {
         Node::Link(target) => Some(target),
         _ => None,

@@ -1,52 +1,100 @@
 //! The input's entries, with the wheel that claims each and what its bytes turn out to be.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Result};
+use rocwheel_base::paths;
 use rocwheel_base::read::{ReadAt, is_malformed};
 use rocwheel_binary::elf::{Image, Linkage};
-use rocwheel_binary::{Format, launcher};
+use rocwheel_binary::{Format, launcher, mentions};
 use rocwheel_model::layout::{Claim, Layout, Role};
 
-use super::PlannedFile;
-use crate::input::{Entry, Input};
+use super::{PlannedFile, claims};
+use crate::input::{Entry, Input, Layer};
 
 pub(super) struct Catalog<'a> {
     pub layout: &'a Layout,
+    pub layers: Vec<Layer>,
+    shared_layers: BTreeSet<usize>,
     /// In overlay order.
     pub entries: Vec<(Entry, Claim<'a>)>,
     pub unlisted: Vec<PathBuf>,
+    /// The user's rules that decide some file, and those files. Nothing overrules them.
     pub used_rules: HashSet<usize>,
+    pub decided_by_user: HashSet<PathBuf>,
+    /// Other software's libraries in the input, by name. They ship only if they are needed.
+    pub third_party: HashMap<String, Source>,
+    /// Text files that the input lacks, by path in the prefix.
+    pub added_to_core: BTreeMap<String, String>,
     inspected: RefCell<HashMap<PathBuf, PlannedFile>>,
+    opened: RefCell<HashMap<PathBuf, Rc<BTreeSet<String>>>>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(input: Input, layout: &'a Layout) -> Self {
-        let mut used_rules = HashSet::new();
-        let entries = input.entries.into_iter().map(|entry| {
-            let (claim, rule) = layout.claim(&entry.path, entry.artifact.as_deref());
-            // A wheel has been through the rules, so only the user's own can move its files.
-            let is_users = rule.is_some_and(|rule| layout.rules[rule].written_at.is_some());
-            let wheel = entry.artifact.as_ref().and_then(|artifact| artifact.wheel);
-            let claim = match wheel.filter(|_| !is_users) {
-                Some(Role::Device) => Claim::Wheel(Role::Libraries),
-                wheel => wheel.map_or(claim, Claim::Wheel),
-            };
-            used_rules.extend(rule);
-            (entry, claim)
-        });
-        Self {
+    pub fn new(input: Input, layout: &'a Layout) -> Result<Self> {
+        let mut catalog = Self {
             layout,
-            entries: entries.collect(),
+            layers: input.layers,
+            shared_layers: claims::shared_layers(&input.entries, layout),
+            entries: Vec::new(),
             unlisted: input.unlisted,
-            used_rules,
+            used_rules: HashSet::new(),
+            decided_by_user: HashSet::new(),
+            third_party: HashMap::new(),
+            added_to_core: BTreeMap::new(),
             inspected: RefCell::default(),
+            opened: RefCell::default(),
+        };
+        for entry in input.entries {
+            let claim = catalog.claim_by_rule(&entry);
+            catalog.entries.push((entry, claim));
         }
+        catalog.claim_by_content()?;
+        Ok(catalog)
+    }
+
+    /// Whether an entry is from a tree that ROCm shares with other software.
+    pub fn is_shared(&self, entry: &Entry) -> bool {
+        self.shared_layers.contains(&entry.layer)
+    }
+
+    pub fn claimed(&self, role: Role) -> impl Iterator<Item = &Entry> {
+        let entries = self.entries.iter();
+        entries.filter_map(move |(entry, claim)| (*claim == Claim::Wheel(role)).then_some(entry))
+    }
+
+    /// The names of the libraries that a binary or a script may open at run time.
+    pub fn opened_by(&self, path: &str, file: &PlannedFile) -> Result<Rc<BTreeSet<String>>> {
+        let opens = file
+            .linkage
+            .as_ref()
+            .is_some_and(|linkage| linkage.opens_libraries());
+        if !(opens || file.is_script(path)) || self.layout.opaque.matches(path) {
+            return Ok(Rc::default());
+        }
+        if let Some(names) = self.opened.borrow().get(file.content.origin()) {
+            return Ok(names.clone());
+        }
+        let found = file
+            .content
+            .parse(|data| match library_paths(data, opens) {
+                // The checks name the damage.
+                Err(error) if is_malformed(&error) => Ok(BTreeSet::new()),
+                found => found,
+            })?;
+        let names = found.iter().map(|path| paths::file_name(path));
+        let names = names
+            .filter(|name| mentions::is_library_name(name))
+            .map(str::to_owned);
+        let names = Rc::new(BTreeSet::from_iter(names));
+        (self.opened.borrow_mut()).insert(file.content.origin().to_owned(), names.clone());
+        Ok(names)
     }
 
     /// Reads a file's headers, once however many families take it.
@@ -62,7 +110,15 @@ impl<'a> Catalog<'a> {
     }
 }
 
-fn inspect(content: Content) -> io::Result<PlannedFile> {
+fn library_paths(data: &dyn ReadAt, is_elf: bool) -> io::Result<BTreeSet<String>> {
+    const NEEDLES: &[&str] = &[".so"];
+    match is_elf.then(|| Image::read(data)).transpose()?.flatten() {
+        Some(image) => mentions::in_elf(&image, data, NEEDLES),
+        None => mentions::find(data, NEEDLES),
+    }
+}
+
+pub(super) fn inspect(content: Content) -> io::Result<PlannedFile> {
     let data = content.open()?;
     let format = Format::of(&data)?;
     // An edit would bury a launcher's trailer.
@@ -72,9 +128,15 @@ fn inspect(content: Content) -> io::Result<PlannedFile> {
         Some(Err(error)) if is_malformed(&error) => None,
         linkage => linkage.transpose()?.flatten(),
     };
+    let head = (format == Format::Script)
+        .then(|| data.peek(0, 256))
+        .transpose()?;
+    let shebang =
+        head.and_then(|head| Some(String::from_utf8_lossy(&head).lines().next()?.to_owned()));
     Ok(PlannedFile {
         content,
         executable: format.is_executable(),
+        shebang,
         linkage: linkage.map(Arc::new),
     })
 }

@@ -28,7 +28,8 @@ pub(super) fn pack(devel: &mut Payload, runtime: &[&Payload], release: &Release)
     }
     let is_file = |path: &str| {
         let mut payloads = runtime.iter().copied().chain([&*devel]);
-        payloads.any(|payload| payload.files.contains_key(&payload.path(path)))
+        let file = payloads.find_map(|payload| payload.files.get(&payload.path(path)));
+        file.is_some_and(|file| !file.is_forwarder())
     };
     let ways = links
         .iter()

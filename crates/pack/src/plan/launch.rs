@@ -17,7 +17,7 @@ pub(super) fn replace_links(
     findings: &mut Vec<Finding>,
 ) {
     let launcher = (target.or(runtime.own_target())).and_then(|target| runtime.launcher(target));
-    for (link, program) in std::mem::take(&mut payload.program_links) {
+    for (link, program) in payload.program_links.clone() {
         let Some(launcher) = launcher else {
             findings.push(Code::BrokenLink.at(
                 link,
@@ -27,12 +27,9 @@ pub(super) fn replace_links(
             continue;
         };
         let way = paths::relative(paths::parent(&link), &program);
-        let file = PlannedFile {
-            content: with_target(launcher, &way),
-            executable: true,
-            linkage: None,
-        };
-        payload.files.insert(link, file);
+        payload
+            .files
+            .insert(link, PlannedFile::program(with_target(launcher, &way)));
     }
 }
 

@@ -6,10 +6,17 @@
 mod adopt;
 mod assemble;
 mod catalog;
+mod claims;
+mod compiler;
 mod devel;
+mod forward;
+mod gaps;
 mod launch;
+mod licenses;
+mod needed;
 mod release;
 mod relink;
+mod relocate;
 mod search;
 mod shape;
 mod share;
@@ -33,6 +40,7 @@ use crate::input::{Input, Spool};
 use crate::runtime::Runtime;
 use catalog::Catalog;
 pub use release::Release;
+use relocate::Relocator;
 pub use search::SearchPath;
 pub use shape::{Shape, Split};
 
@@ -40,6 +48,8 @@ pub use shape::{Shape, Split};
 pub struct PlannedFile {
     pub content: Content,
     pub executable: bool,
+    /// The first line of a script.
+    shebang: Option<String>,
     /// Set for a host binary that may be edited.
     linkage: Option<Arc<Linkage>>,
 }
@@ -49,8 +59,27 @@ impl PlannedFile {
         Self {
             content,
             executable: false,
+            shebang: None,
             linkage: None,
         }
+    }
+
+    fn program(content: Content) -> Self {
+        Self {
+            executable: true,
+            ..Self::plain(content)
+        }
+    }
+
+    /// Whether it is run or imported by an interpreter.
+    fn is_script(&self, path: &str) -> bool {
+        self.shebang.is_some() || path.ends_with(".py") || path.ends_with(".sh")
+    }
+
+    fn is_forwarder(&self) -> bool {
+        self.linkage
+            .as_ref()
+            .is_some_and(|linkage| linkage.is_forwarder())
     }
 }
 
@@ -74,6 +103,8 @@ pub struct Payload {
     vendored: BTreeSet<String>,
     /// Names that only the devel root has, and what each links to, as paths in the prefix.
     links: BTreeMap<String, String>,
+    /// Paths in the prefix that get a forwarder, and the name of the library that each stands for.
+    forwarded: BTreeMap<String, String>,
     /// The files that are links to programs in the input, and those programs.
     program_links: BTreeMap<String, String>,
 }
@@ -92,6 +123,7 @@ impl Payload {
             renames: BTreeMap::new(),
             vendored: BTreeSet::new(),
             links: BTreeMap::new(),
+            forwarded: BTreeMap::new(),
             program_links: BTreeMap::new(),
         }
     }
@@ -113,16 +145,19 @@ impl Payload {
         format!("{}/{in_prefix}", self.dir)
     }
 
+    /// The Python script that a file is, or that it launches.
+    pub fn python_script<'p>(&'p self, path: &'p str) -> Option<&'p str> {
+        let path = self.program_links.get(path).map_or(path, String::as_str);
+        let shebang = self.files.get(path)?.shebang.as_ref()?;
+        shebang.contains("python").then_some(path)
+    }
+
     /// Without a module, `rocm_sdk` loads libraries through ctypes.
     fn add_native_modules(&mut self, runtime: &Runtime, target: Option<Target>) -> Option<Finding> {
         let modules = runtime.modules(target.or(runtime.own_target())?);
         for (name, &content) in &modules {
-            let file = PlannedFile {
-                content: content.clone(),
-                executable: true,
-                linkage: None,
-            };
-            self.files.insert(self.path(name), file);
+            self.files
+                .insert(self.path(name), PlannedFile::program(content.clone()));
         }
         modules.is_empty().then(|| Code::NoRuntime.at(
             &self.dir,
@@ -175,7 +210,9 @@ impl Plan {
         if layout.os == Os::Windows {
             windows::arrange(&mut request.input.entries, layout, &mut findings);
         }
-        let mut catalog = Catalog::new(request.input, layout);
+        let mut catalog = Catalog::new(request.input, layout)?;
+        release::set_aside_unknown_targets(&mut catalog, &declared, &mut findings);
+        compiler::adopt(&mut catalog)?;
         let release = Release::choose(
             &catalog,
             request.families,
@@ -185,15 +222,20 @@ impl Plan {
             &mut findings,
         )?;
         match layout.os {
-            Os::Linux => adopt::rocm_libraries(&mut catalog, &release, search_path)?,
+            Os::Linux => {
+                needed::from_input(&mut catalog, &release)?;
+                adopt::rocm_libraries(&mut catalog, &release, search_path)?;
+            }
             Os::Windows => {
                 windows::add_needed_dlls(&mut catalog, &release, search_path, &mut findings)?
             }
         }
 
         let mut payloads: Vec<Payload> = Vec::new();
+        let relocator = Relocator::new(&catalog);
         for share in share::deal(&catalog, &release, &mut findings)? {
-            let mut payload = assemble::payload(&catalog, &release, &share, &mut findings)?;
+            let mut payload =
+                assemble::payload(&catalog, &release, &share, &relocator, &mut findings)?;
             if let Some(runtime) = request.runtime {
                 launch::replace_links(&mut payload, runtime, target, &mut findings);
             }
@@ -208,11 +250,15 @@ impl Plan {
                 .filter(|other| payload.builds_on(other))
                 .collect();
             vendor::third_party(payload, &below, later, &catalog, search_path, &mut findings)?;
+            licenses::from_shared_trees(payload, &catalog);
+            gaps::record(payload, &catalog);
+            forward::opened_names(payload, &below, &catalog)?;
             relink::all(payload, &below, layout, &mut findings)?;
             if payload.role == Role::Devel {
                 devel::pack(payload, &below, &release);
             }
         }
+        findings.extend(no_rocm(&payloads));
         if let Some(runtime) = request.runtime {
             findings.extend(payloads[0].add_native_modules(runtime, target));
         }
@@ -225,4 +271,22 @@ impl Plan {
             _spool: spool,
         })
     }
+}
+
+/// Headers and a version file make wheels, but no ROCm.
+fn no_rocm(payloads: &[Payload]) -> Option<Finding> {
+    let has_rocm = |payload: &Payload| match payload.role {
+        Role::Core => payload.files.values().any(|file| file.executable),
+        Role::Devel => false,
+        _ => payload.family.is_some() || !payload.files.is_empty(),
+    };
+    // The checks report a core that is empty and alone.
+    let is_reported = matches!(payloads, [core] if core.files.is_empty());
+    (!payloads.iter().any(has_rocm) && !is_reported).then(|| {
+        Code::EmptyPayload.at(
+            &payloads[0].dir,
+            "the input has none of ROCm's libraries or programs",
+            "Name the folder that holds lib/libamdhip64.so, or bin/amdhip64*.dll.",
+        )
+    })
 }

@@ -67,8 +67,14 @@ impl<'a> Reach<'a> {
             folders_with: HashMap::new(),
         };
         for payload in payloads {
-            for path in payload.files.keys() {
-                reach.files.insert(path.clone(), ());
+            reach
+                .files
+                .extend(payload.files.keys().map(|path| (path.clone(), ())));
+            for (path, _) in payload
+                .files
+                .iter()
+                .filter(|(_, file)| !file.is_forwarder())
+            {
                 reach
                     .folders_with
                     .entry(paths::file_name(path))
@@ -148,10 +154,8 @@ impl<'a> Reach<'a> {
             folders.extend(unreached.into_iter().cloned());
         }
 
-        let added = folders[already_reached..].iter().map(|folder| {
-            let way = paths::relative(paths::parent(path), folder);
-            format!("$ORIGIN/{way}").trim_end_matches('/').to_owned()
-        });
+        let added = folders[already_reached..].iter();
+        let added = added.map(|folder| RunPath::entry(paths::parent(path), folder));
         edit.rpath = relocatable.into_iter().chain(added).collect();
         if needs_host {
             // They may be how it finds the host's library. Last, they cannot shadow a wheel's.

@@ -37,19 +37,22 @@ impl SearchPath {
         paths.filter(|path| path.is_file())
     }
 
-    /// The first library of this name that the loader would accept for `machine`.
+    /// The first library of this name that the loader would accept for `machine`. The input's own
+    /// comes last, as the user has named the others.
     pub(super) fn library(
         &self,
         name: &str,
         machine: u16,
         catalog: &Catalog,
     ) -> Result<Option<PlannedFile>> {
-        let platform = &catalog.layout.platform;
-        if platform.provides.matches(name) || platform.host_only.matches(name) {
+        if !catalog.layout.platform.may_pack(name) {
             return Ok(None);
         }
-        for path in self.candidates(name) {
-            let file = catalog.inspect(&Source::stat(&path).at(&path)?)?;
+        let searched = self
+            .candidates(name)
+            .map(|path| Source::stat(&path).at(&path));
+        for source in searched.chain(catalog.third_party.get(name).cloned().map(Ok)) {
+            let file = catalog.inspect(&source?)?;
             if file
                 .linkage
                 .as_ref()

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ptr;
+use std::sync::Arc;
 
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
@@ -27,7 +28,7 @@ pub(super) struct Share<'a> {
 
 type Claimed<'a> = &'a (Entry, Claim<'a>);
 
-fn overlay<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Overlay<'a> {
+pub(super) fn overlay<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Overlay<'a> {
     let entries = entries.into_iter();
     entries.map(|entry| (entry.path.clone(), entry)).collect()
 }
@@ -60,6 +61,7 @@ pub(super) fn deal<'a>(
     }
     for share in &shares {
         findings.extend(mixed_kernels(share, catalog.layout)?);
+        findings.extend(clashing_variants(share)?);
     }
     if release.has_devel {
         shares.extend(devels);
@@ -201,6 +203,34 @@ fn mixed_kernels(share: &Share, layout: &Layout) -> Result<Option<Finding>> {
         }
     }
     Ok(None)
+}
+
+/// The artifacts for `gfx1250` and `gfx1250-strict` share a wheel, where one file would hide the other.
+fn clashing_variants(share: &Share) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for old in share
+        .visible
+        .iter()
+        .filter(|entry| entry.target().is_some())
+    {
+        if let Some(new) = share.own.get(&old.path)
+            && (new.layer, &new.artifact) == (old.layer, &old.artifact)
+            && (new.artifact.as_ref().zip(old.artifact.as_ref()))
+                .is_some_and(|(a, b)| !Arc::ptr_eq(a, b))
+            && !is_same(old, new)?
+        {
+            let finding = Code::PathCollision.at(
+                old.origin.display(),
+                format!(
+                    "{} has the same path and other bytes, and ships in its place",
+                    new.origin.display()
+                ),
+                "Give each variant's file a name of its own, or pack one variant.",
+            );
+            findings.push(finding.as_warning());
+        }
+    }
+    Ok(findings)
 }
 
 fn is_same(one: &Entry, other: &Entry) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! Brings in third-party libraries from the search path, transitively.
+//! Brings in third-party libraries from the search path or the input, transitively.
 //!
 //! Each gets a SONAME of its own, made from its content. The loader keeps one library for each
 //! SONAME in a process, and PyTorch and Triton bring their own LLVM and zstd.
@@ -49,7 +49,7 @@ pub(super) fn third_party(
             findings.push(Code::VendoredLibrary.at(
                 &path,
                 format!(
-                    "it is {} from the search path",
+                    "it is other software's: {}",
                     file.content.origin().display()
                 ),
                 "See that its licence allows this, and put the text in the input's share/licenses.",

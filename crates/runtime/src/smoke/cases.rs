@@ -43,6 +43,12 @@ pub enum Element {
     F64,
 }
 
+impl Element {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 /// A batch of column-major products of an `m` by `k` matrix and a `k` by `n` one.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Gemm {
@@ -187,7 +193,7 @@ impl fmt::Display for Case {
         match self {
             Self::Rocblas(gemm) | Self::Hipblaslt(gemm) => {
                 let Gemm { m, n, k, batch, .. } = gemm;
-                let element = format!("{:?}", gemm.element).to_lowercase();
+                let element = gemm.element.name();
                 let [a, b] = gemm.transposed.map(|is| if is { 'T' } else { 'N' });
                 write!(f, "{element} {a}{b} {m}x{n}x{k}")?;
                 if *batch > 1 {

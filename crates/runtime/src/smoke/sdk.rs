@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_check::{PackageReport, Status};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::PublicLibrary;
@@ -101,6 +102,23 @@ impl Sdk {
 
     pub fn packages(&self) -> impl Iterator<Item = &PackageReport> {
         self.checked.packages.iter()
+    }
+
+    /// A fault in one of these files that stops it from loading, and that the build has waived.
+    pub fn waived_fault(&self, files: &[String]) -> Option<&Finding> {
+        const STOP_LOADING: [Code; 5] = [
+            Code::MissingLibrary,
+            Code::MissingSymbol,
+            Code::MixedArchitectures,
+            Code::ExecutableStack,
+            Code::BrokenSegments,
+        ];
+        let mut waived = self
+            .checked
+            .findings
+            .iter()
+            .filter(|finding| finding.waived);
+        waived.find(|finding| STOP_LOADING.contains(&finding.code) && files.contains(&finding.file))
     }
 
     /// A library from any wheel.

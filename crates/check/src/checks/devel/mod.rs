@@ -105,7 +105,12 @@ impl Checker<'_> {
                 let inside = first
                     .as_ref()
                     .and_then(|path| paths::below(&root.dir, path));
-                let outside = || format!("{} (outside the root)", need[0]);
+                let outside = || {
+                    format!(
+                        "{} (outside the root)",
+                        first.as_deref().unwrap_or(&need[0])
+                    )
+                };
                 missing.insert(inside.map_or_else(outside, str::to_owned));
             }
         }

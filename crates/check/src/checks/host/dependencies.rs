@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
+use rocwheel_binary::elf::RunPath;
 use rocwheel_binary::mentions::is_library_name;
 use rocwheel_model::own_files::is_module;
 
@@ -77,11 +78,16 @@ impl<'a> Checker<'a> {
             .get(name)
             .and_then(|paths| paths.iter().find(is_nearby));
         let (state, remedy) = match nearby.map(|other| (other, &*self.tree.files[*other].facts)) {
+            None if let Some(version) = self.other_version(name, shipped) => (
+                format!("is another ROCm's: the wheels have {version}"),
+                format!(
+                    "Build it against this ROCm, or leave it out. To ship it broken, pass --allow 'missing-library:{}'.",
+                    paths::file_name(path)
+                ),
+            ),
             None => ("is in no wheel".to_owned(), self.remedy_for(name, SUPPLY)),
             Some((other, Facts::Host(_))) => {
-                let way = paths::relative(paths::parent(path), paths::parent(other));
-                let entry = format!("$ORIGIN/{way}");
-                let entry = entry.trim_end_matches('/');
+                let entry = RunPath::entry(paths::parent(path), paths::parent(other));
                 (
                     format!("ships as {other}, where the loader will not find it"),
                     format!("Add {entry} to its RPATH, as `rocwheel build` does."),
@@ -94,6 +100,18 @@ impl<'a> Checker<'a> {
         };
         let finding = Code::MissingLibrary.at(path, format!("{need}, which {state}"), remedy);
         self.add(finding.error_if(is_essential));
+    }
+
+    /// The SONAME under which the wheels have the part of the runtime that `name` is a version of.
+    fn other_version(&self, name: &str, shipped: &Shipped) -> Option<String> {
+        let part = self.layout.runtime.iter().find(|part| part.matches(name))?;
+        let files = shipped
+            .iter()
+            .filter(|(other, _)| part.matches(other))
+            .flat_map(|(_, paths)| paths);
+        let sonames =
+            files.filter_map(|path| self.tree.facts(path)?.host()?.linkage.soname.clone());
+        sonames.max().filter(|_| !name.ends_with(".so"))
     }
 
     /// No table shows what a library passes to `dlopen`. The layout declares what it cannot do

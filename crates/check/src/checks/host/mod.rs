@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod hygiene;
+mod sdk;
 mod symbols;
 mod tag;
 mod windows;
@@ -25,6 +26,8 @@ pub struct Trial<'a, Process> {
 impl<'a> Checker<'a> {
     pub(super) fn check_host_code(&mut self, processes: &'a Processes<'a>) {
         let commands = self.check_launchers();
+        self.check_one_runtime();
+        self.check_compiler();
         match processes {
             Processes::Linux(loader, processes) => {
                 let trials = self.trials(processes, |process| process.root().path, &commands);
@@ -62,17 +65,18 @@ impl<'a> Checker<'a> {
         trials
     }
 
-    /// Returns the programs that users run: the tools, and what their launchers start.
+    /// Returns the programs that users depend on: the main tools, and what their launchers start.
     fn check_launchers(&mut self) -> HashSet<String> {
         let manifests = self.report.packages.iter().map(|package| &package.manifest);
         let mut commands: HashSet<_> = manifests
             .flat_map(|manifest| manifest.tools.values().cloned())
+            .filter(|path| self.layout.is_main_tool(in_prefix(path)))
             .collect();
         for (path, binary) in self.tree.carriers() {
             let Some(way) = binary.launches else {
                 continue;
             };
-            let is_tool = self.layout.tools.matches(in_prefix(path));
+            let is_tool = self.layout.is_main_tool(in_prefix(path));
             let target = paths::resolve(paths::parent(path), way).unwrap_or_default();
             if !self.tree.files.contains_key(&target) {
                 let cause = format!("it stands for a link to {way}, which is not there");

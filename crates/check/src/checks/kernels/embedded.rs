@@ -1,6 +1,6 @@
 //! Device code that belongs to a host binary: in its fat binary, or split off into kpack archives.
 
-use rocwheel_base::finding::Code;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_binary::device::kpack::Reference;
 use rocwheel_binary::device::{TargetId, gpu_in_name, wrapper};
@@ -24,7 +24,10 @@ impl Checker<'_> {
         {
             let device = usual_device(gpu);
             let status = match &embedded.kpack {
-                Some((reference, units)) => self.check_kpack(path, reference, units, &device),
+                Some((reference, units)) => {
+                    self.check_first_kpack(path, reference, units, gpu);
+                    self.check_kpack(path, reference, units, &device)
+                }
                 None => {
                     let serves =
                         |codes: &&Vec<GpuCode>| codes.iter().any(|c| self.runs(c, &device));
@@ -63,12 +66,15 @@ impl Checker<'_> {
         device: &TargetId,
     ) -> Status {
         let table = &self.layout.gpus;
-        let generic = (table.gpus.get(&device.processor)).and_then(|gpu| gpu.generic.as_deref());
+        let known = table.gpus.get(&device.processor).into_iter();
+        let other_names = known.flat_map(|gpu| gpu.variants.iter().chain(&gpu.generic));
         let with_ecc = TargetId {
             sramecc: Some(true),
             ..device.clone()
         };
-        let ids = [with_ecc].into_iter().chain(generic.map(TargetId::parse));
+        let ids = [with_ecc]
+            .into_iter()
+            .chain(other_names.map(|name| TargetId::parse(name)));
         let places = ids.flat_map(|id| reference.archives_for(&id));
         let places: Vec<_> = places
             .filter_map(|p| paths::resolve(paths::parent(path), &p))
@@ -97,8 +103,7 @@ impl Checker<'_> {
                 "Add that GPU's artifacts or device wheel.",
             );
             let finding = Code::MissingKernelFile.at(&archive, cause, remedy);
-            self.add(finding.error_if(self.must_have_code(path)));
-            return Status::Missing;
+            return self.lack_code(path, gpu, finding);
         };
         let archives = present.iter().filter_map(|(_, facts)| match facts {
             Facts::Kpack(archive) => Some(archive),
@@ -148,8 +153,52 @@ impl Checker<'_> {
         }
         let finding =
             Code::MissingDeviceCode.at(path, format!("it has no code for {gpu}; {detail}"), REMEDY);
+        self.lack_code(path, gpu, finding)
+    }
+
+    fn lack_code(&mut self, path: &str, gpu: &str, finding: Finding) -> Status {
+        let library = self.short_name(path);
+        if let Some(library) = library.filter(|library| self.layout.may_lack(library, gpu)) {
+            return self.add_gap(finding, library, gpu);
+        }
         self.add(finding.error_if(self.must_have_code(path)));
         Status::Missing
+    }
+
+    /// ROCm 7.14's loader takes the first archive that is there for a GPU's modes, and no other.
+    fn check_first_kpack(&mut self, path: &str, reference: &Reference, units: &[u64], gpu: &str) {
+        for xnack in [false, true] {
+            let device = TargetId {
+                sramecc: Some(true),
+                xnack: Some(xnack),
+                ..TargetId::parse(gpu)
+            };
+            let places = reference.archives_for(&device).into_iter();
+            let mut archives = places.filter_map(|place| {
+                let place = paths::resolve(paths::parent(path), &place)?;
+                match self.tree.facts(&place)? {
+                    Facts::Kpack(archive) => Some((place, archive)),
+                    _ => None,
+                }
+            });
+            let Some((first_path, first)) = archives.next() else {
+                continue;
+            };
+            let keys = units
+                .iter()
+                .map(|&unit| reference.key(unit))
+                .chain([reference.kernel_name.clone()]);
+            let lacking: Vec<_> = keys.filter(|key| !first.code.contains_key(key)).collect();
+            if let Some((hidden, _)) =
+                archives.find(|(_, later)| lacking.iter().any(|key| later.code.contains_key(key)))
+            {
+                self.add(Code::ShadowedKpack.at(
+                    first_path,
+                    format!("it lacks code that {} has, and ROCm 7.14's loader looks no further", paths::file_name(&hidden)),
+                    "Merge the two archives, or make sure that the packed loader is newer than 7.14.",
+                ));
+            }
+        }
     }
 
     fn is_excluded(&self, path: &str, gpu: &str) -> bool {

@@ -4,7 +4,7 @@ mod embedded;
 mod miopen;
 mod tensile;
 
-use rocwheel_base::finding::Code;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_binary::device::TargetId;
@@ -81,6 +81,17 @@ impl<'a> Checker<'a> {
             rules,
             folder,
         })
+    }
+
+    /// Reports, as a warning, that a library has nothing for a GPU that it may lack.
+    fn add_gap(&mut self, finding: Finding, library: &str, gpu: &str) -> Status {
+        self.add(Finding {
+            remedy: format!(
+                "Not every ROCm builds {library} for {gpu}, and the other libraries work without it. To have it, pack one that does."
+            ),
+            ..finding.as_warning()
+        });
+        Status::Unsupported
     }
 
     fn leave_unchecked(&mut self, owner: &Owner, gpu: &str) -> Status {

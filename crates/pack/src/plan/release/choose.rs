@@ -116,6 +116,13 @@ impl Release {
             release.targets = declared_targets.to_vec();
         }
         if libraries.is_empty() {
+            findings.extend((!built.is_empty()).then(|| {
+                Code::NoLibraries.at(
+                    "--family",
+                    "the input has no math library, so there is no libraries wheel",
+                    "Add rocBLAS and the rest to the input, or leave --family out.",
+                )
+            }));
             (release.families, release.built) = (Vec::new(), Vec::new());
         }
         findings.extend(release.families_without_artifacts(catalog));
@@ -237,7 +244,7 @@ impl Release {
     }
 }
 
-fn gpus_named(entries: &[&Entry], layout: &Layout) -> Vec<String> {
+pub(super) fn gpus_named(entries: &[&Entry], layout: &Layout) -> Vec<String> {
     let gpus = entries
         .iter()
         .filter_map(|entry| layout.gpu_of(&entry.path));

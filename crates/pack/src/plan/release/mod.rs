@@ -4,11 +4,12 @@ mod choose;
 
 use std::collections::BTreeMap;
 
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::{Claim, Family, Role};
 
 use super::shape::Offer;
 use super::{Catalog, Shape, Split};
-use crate::input::Entry;
+use crate::input::{Declared, Entry};
 
 #[derive(Debug, Clone, Default)]
 pub struct Release {
@@ -72,5 +73,41 @@ impl Release {
             }
         };
         catalog.entries.iter().filter(serves).collect()
+    }
+}
+
+/// Leaves out the artifacts whose targets are of a kind that rocwheel has not heard of, with a
+/// warning for each target. If a GPU's kernels were among them, the checks say so.
+pub(super) fn set_aside_unknown_targets(
+    catalog: &mut Catalog,
+    declared: &Declared,
+    findings: &mut Vec<Finding>,
+) {
+    let layout = catalog.layout;
+    let libraries: Vec<_> = catalog.claimed(Role::Libraries).collect();
+    let candidates = [
+        declared.targets.clone(),
+        choose::gpus_named(&libraries, layout),
+    ]
+    .concat();
+    let mut is_known = BTreeMap::new();
+    for (entry, claim) in &mut catalog.entries {
+        let Some(target) = entry.target().filter(|_| matches!(claim, Claim::Wheel(_))) else {
+            continue;
+        };
+        let is_known = is_known.entry(target.to_owned()).or_insert_with(|| {
+            let family = layout.family(target, &candidates);
+            findings.extend(family.is_none().then(|| Code::UnknownGpu.at(
+                entry.origin.display(),
+                format!("its artifact is for {target:?}, which is no GPU family or target, so no wheel has it"),
+                "Check the spelling, or list its GPUs under [families] in a layout.",
+            )));
+            family.is_some()
+        });
+        if !*is_known {
+            *claim = Claim::LeftOut {
+                reason: "for an unknown target",
+            };
+        }
     }
 }

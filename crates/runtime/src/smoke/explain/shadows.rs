@@ -2,13 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use rocwheel_base::content::{Content, Source};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
+use rocwheel_binary::elf::{Image, Linkage};
 
 use crate::smoke::sdk::Sdk;
 
 pub fn is_same(a: &Path, b: &Path) -> bool {
     same_file::is_same_file(a, b).unwrap_or(false)
+}
+
+fn is_forwarder(file: &Path) -> bool {
+    let read = |content: Content| {
+        let data = content.open()?;
+        Image::read(&data)?.map_or(Ok(None), |image| Linkage::read(&image, &data))
+    };
+    let linkage = Source::stat(file).map(Content::from).and_then(read);
+    linkage.is_ok_and(|linkage| linkage.is_some_and(|linkage| linkage.is_forwarder()))
 }
 
 /// The libraries in a process that are not the wheels' own copies. A hard link is the same copy.
@@ -32,6 +43,7 @@ pub fn among(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
         if namesakes
             .iter()
             .any(|path| is_same(&sdk.site.join(path), file))
+            || is_forwarder(file)
         {
             return None;
         }

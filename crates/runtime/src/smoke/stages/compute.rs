@@ -139,6 +139,20 @@ fn run_suite(
                 findings.push(simulation::unchecked(&library.path, cause));
                 checks.push(Check::new(&case, Outcome::Skipped, fault));
             }
+            Err(Failure {
+                fault: Fault::NoAlgorithm,
+                ..
+            }) if let Case::Hipblaslt(gemm) = &case
+                && sdk
+                    .layout
+                    .may_lack_type(name, &gemm.element.name(), &device.target) =>
+            {
+                let reason = format!(
+                    "this ROCm has no kernels of that type for {}",
+                    device.target
+                );
+                checks.push(Check::new(&case, Outcome::Skipped, reason));
+            }
             Err(failure) => {
                 reason_to_stop = match failure.fault {
                     Fault::Hung { .. } => Some("an earlier check hung"),

@@ -4,27 +4,23 @@
 //! Loading alone tests the RPATHs: bindings such as `hip-python` open a library by its path alone.
 //! A DLL has no RPATH, so on Windows each is loaded as `rocm_sdk` loads it.
 
-use std::env::consts::EXE_SUFFIX;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
-use rocwheel_check::PackageReport;
 use rocwheel_model::manifest::PublicLibrary;
 
+use super::tools;
 use crate::smoke::cases::Suite;
 use crate::smoke::child::Setup;
 use crate::smoke::context::{Context, Depth};
 use crate::smoke::explain::failures;
-use crate::smoke::explain::shadows::{self, is_same};
+use crate::smoke::explain::shadows;
 use crate::smoke::fault::{Failure, Fault};
-use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::probe::loaded_family;
 use crate::smoke::protocol::{Job, Libraries};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
-use crate::smoke::sdk::Sdk;
 
 pub struct Loaded {
     pub stage: Stage,
@@ -79,8 +75,12 @@ pub fn run(context: &Context) -> Result<Loaded> {
                 checks.push(Check::new(path, Outcome::Passed, "it loads alone"));
             }
             Err(failure) => {
-                findings.push(failures::load_failure(context, package, path, &failure));
-                checks.push(Check::failed(path, &failure));
+                let finding = failures::load_failure(context, package, path, &failure);
+                let waived = (context.sdk.waived_fault(&library.load_order))
+                    .filter(|_| matches!(failure.fault, Fault::CannotLoad(_)));
+                let (check, finding) = tools::failed_unless_waived(path, &failure, finding, waived);
+                checks.push(check);
+                findings.push(finding);
                 unloadable.push(path.clone());
             }
         }
@@ -91,15 +91,19 @@ pub fn run(context: &Context) -> Result<Loaded> {
 
     let ran = tools
         .par_iter()
-        .map(|(package, name, path)| run_tool(context, package, name, path));
+        .map(|(package, name, path)| tools::run(context, package, name, path));
     let (ran, failures): (Vec<_>, Vec<_>) = ran.collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let mut summary = format!(
         "{} of {} libraries load",
         libraries.len() - unloadable.len(),
         libraries.len()
     );
-    if unloadable.is_empty() {
-        match load_through_sdk(context)? {
+    let waived = findings.iter().filter(|finding| finding.waived).count();
+    if waived > 0 {
+        summary += &format!(" ({waived} waived)");
+    }
+    if unloadable.len() == waived {
+        match load_through_sdk(context, &unloadable)? {
             None => {}
             Some(Ok(())) => checks.push(Check::new(
                 "rocm_sdk",
@@ -128,14 +132,17 @@ pub fn run(context: &Context) -> Result<Loaded> {
 
 /// Has the installed `rocm_sdk` preload what PyTorch does, and what the compute stage will use.
 /// `None` if it is not installed.
-fn load_through_sdk(context: &Context) -> Result<Option<Result<(), Failure>>> {
+fn load_through_sdk(context: &Context, waived: &[String]) -> Result<Option<Result<(), Failure>>> {
     let sdk = &context.sdk;
     let family = loaded_family(sdk, context.spawner.worker(Setup::default()))?;
     let family = family.or_else(|| sdk.families().next());
     let preloads = sdk.layout.pytorch_preloads.iter().map(String::as_str);
     let names = preloads.chain(Suite::ALL.map(Suite::short_name));
-    let Some(request) = sdk.request(names.filter(|name| sdk.library(name, family).is_some()))
-    else {
+    let can_load = |name: &&str| {
+        sdk.library(name, family)
+            .is_some_and(|(_, library)| !waived.contains(&library.path))
+    };
+    let Some(request) = sdk.request(names.filter(can_load)) else {
         return Ok(None);
     };
     let job = Job::Load(Libraries {
@@ -145,62 +152,4 @@ fn load_through_sdk(context: &Context) -> Result<Option<Result<(), Failure>>> {
         libraries: Vec::new(),
     });
     Ok(Some(context.spawner.run::<Vec<PathBuf>>(&job)?.map(drop)))
-}
-
-/// Runs a tool as a user would: through its console script, if it has one.
-fn run_tool(
-    context: &Context,
-    package: &PackageReport,
-    name: &str,
-    path: &str,
-) -> Result<(Check, Option<Finding>)> {
-    let script = Some(context.python.scripts.join(format!("{name}{EXE_SUFFIX}")))
-        .filter(|script| has_script(&context.sdk, package, script));
-    let program = script.unwrap_or_else(|| context.sdk.site.join(path));
-    let Err(failure) = context
-        .spawner
-        .run::<()>(&Job::Run(program, vec!["--help".to_owned()]))?
-    else {
-        return Ok((Check::new(path, Outcome::Passed, "it runs"), None));
-    };
-    const CANNOT_START: [&str; 5] = [
-        "NotFoundError:",
-        "ImportError:",
-        "SyntaxError:",
-        "cannot open shared object file",
-        "undefined symbol",
-    ];
-    // The system's loader and the shell exit with 126 or 127 for a program that cannot start.
-    // A console script exits with 1, and Python's words.
-    let has_started = matches!(failure.fault, Fault::Exit(..126 | 128..))
-        && !failure
-            .output
-            .iter()
-            .any(|line| CANNOT_START.iter().any(|words| line.contains(words)));
-    if has_started && KNOWLEDGE.tools_needing_a_gpu.matches(name) {
-        return Ok((
-            Check::new(path, Outcome::Passed, format!("it starts; then {failure}")),
-            None,
-        ));
-    }
-    let remedy = format!(
-        "Run `{name} --help` to see more. To repair it, run {}.",
-        context.sdk.reinstall(package)
-    );
-    let finding = Code::ToolFailed
-        .at(path, &failure, remedy)
-        .error_if(!has_started);
-    Ok((Check::failed(path, &failure), Some(finding)))
-}
-
-/// A file of that name may be the system's own, where Python is not in a virtual environment.
-fn has_script(sdk: &Sdk, package: &PackageReport, script: &Path) -> bool {
-    let files = sdk
-        .distribution(&package.name)
-        .and_then(|distribution| distribution.files().ok());
-    let mut outside = files
-        .iter()
-        .flatten()
-        .filter(|file| file.path.starts_with("../"));
-    outside.any(|file| is_same(&sdk.site.join(&file.path), script))
 }

@@ -6,3 +6,4 @@ pub mod install;
 pub mod load;
 pub mod pytorch;
 pub mod system;
+mod tools;

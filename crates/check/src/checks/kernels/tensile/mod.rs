@@ -15,6 +15,7 @@ use super::{Owner, usual_device};
 use crate::checks::files::xnack_suffix;
 use crate::checks::{Checker, Status};
 use crate::facts::{Facts, KernelId, Solution, TensileFile};
+use rocwheel_model::own_files::is_gap_record;
 
 const RESTORE: &str =
     "Restore it from the build that made the library. Never mix two builds' kernels.";
@@ -24,7 +25,8 @@ impl<'a> Checker<'a> {
         let with_xnack = format!("{gpu}{}", xnack_suffix(true));
         let mut devices = vec![usual_device(gpu)];
         // A build that supports xnack in one file must do so in all.
-        if paths::under(&self.tree.files, &owner.folder).any(|(p, _)| p.contains(&with_xnack)) {
+        let mut files = paths::under(&self.tree.files, &owner.folder);
+        if self.layout.gpus.has_mode(gpu, "xnack") && files.any(|(p, _)| p.contains(&with_xnack)) {
             devices.push(TargetId {
                 xnack: Some(true),
                 ..usual_device(gpu)
@@ -152,7 +154,23 @@ impl<'a> Database<'_, 'a> {
         }
         let remedy =
             format!("Put the kernels of a {name} built for this GPU here, or leave the GPU out.");
-        self.fail(Code::NoKernels.at(place, cause, remedy));
+        let finding = Code::NoKernels.at(place, cause, remedy);
+        match self.is_built_for_others_only() {
+            true => self.status = self.checker.add_gap(finding, name, &self.device.processor),
+            false => self.fail(finding),
+        }
+    }
+
+    /// Whether upstream left this GPU out: the database is here, and has no part of one for it.
+    fn is_built_for_others_only(&self) -> bool {
+        let (rules, gpu) = (self.owner.rules, self.device.processor.as_str());
+        let files = paths::under(&self.checker.tree.files, &self.owner.folder);
+        let (its_own, others): (Vec<_>, Vec<_>) = files
+            .filter_map(|(path, _)| paths::below(&self.owner.folder, path))
+            .partition(|path| gpu_in_name(path) == Some(gpu));
+        self.checker.layout.may_lack(self.owner.short_name, gpu)
+            && its_own.iter().all(|path| is_gap_record(path))
+            && (!its_own.is_empty() || others.iter().any(|path| rules.is_index(path)))
     }
 
     fn lack_file(&mut self, name: &str, needed_by: &str) {

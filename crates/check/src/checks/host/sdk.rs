@@ -1,0 +1,70 @@
+//! What a set of wheels must have as a whole: one HIP runtime, and a compiler for its hipcc.
+
+use std::collections::HashSet;
+
+use rocwheel_base::finding::Code;
+use rocwheel_base::paths::{self, in_prefix};
+use rocwheel_model::layout::Patterns;
+
+use crate::checks::Checker;
+use crate::facts::Facts;
+
+impl Checker<'_> {
+    /// Two runtimes in one process each take the GPU for their own, and neither knows the other's
+    /// memory or kernels.
+    pub(super) fn check_one_runtime(&mut self) {
+        let tree = self.tree;
+        let imports = tree
+            .windows_binaries()
+            .flat_map(|(_, binary)| binary.module.needed());
+        let imported: HashSet<_> = imports.map(str::to_lowercase).collect();
+        let version = |path: &str| match tree.facts(path)? {
+            Facts::Host(binary) => binary.linkage.soname.clone(),
+            // The HIP SDK has the last version's DLL too, for old programs.
+            _ => imported
+                .get(&paths::file_name(path).to_lowercase())
+                .cloned(),
+        };
+        for part in &self.layout.runtime {
+            let files = tree.carriers().map(|(path, _)| path);
+            let files = files.filter(|path| part.matches(paths::file_name(path)));
+            let files: Vec<_> = files
+                .filter_map(|path| Some((path, version(path)?)))
+                .collect();
+            for (index, (path, name)) in files.iter().enumerate() {
+                let mut later = files[index + 1..].iter();
+                if let Some((other, _)) =
+                    later.find(|(other, its_name)| its_name != name && tree.can_meet(path, other))
+                {
+                    self.add(Code::SecondRuntime.at(
+                        path,
+                        format!("{other} is another ROCm's runtime, and a process can use only one"),
+                        "Leave one out, with the libraries that need it: a layout rule with wheel = \"none\" does.",
+                    ));
+                }
+            }
+        }
+    }
+
+    pub(super) fn check_compiler(&mut self) {
+        let (tree, compiler) = (self.tree, &self.layout.compiler);
+        let find = |patterns: &Patterns| {
+            tree.files
+                .keys()
+                .find(|path| patterns.matches(in_prefix(path)))
+        };
+        let Some(driver) = find(&compiler.drivers) else {
+            return;
+        };
+        let lacking = match (find(&compiler.clang), find(&compiler.device_libraries)) {
+            (None, _) => "compiler",
+            (_, None) => "device libraries",
+            _ => return,
+        };
+        self.add(Code::NoCompiler.at(
+            driver,
+            format!("the wheels have no {lacking} for it, so it cannot compile HIP"),
+            "Add clang, lld and the device libraries to the input, or leave hipcc out with a layout rule.",
+        ));
+    }
+}

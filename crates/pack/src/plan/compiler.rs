@@ -1,0 +1,128 @@
+//! Finds hipcc's compiler in a tree that keeps LLVM elsewhere than AMD does.
+
+use std::cmp::Reverse;
+
+use rocwheel_base::error::Result;
+use rocwheel_base::paths;
+use rocwheel_binary::mentions;
+use rocwheel_model::layout::{Claim, Patterns, Role};
+
+use super::Catalog;
+use crate::input::{Entry, Node};
+
+/// Clang reads these from its own folder, by the name that it was called by.
+const CONFIGURATIONS: [&str; 2] = ["bin/clang.cfg", "bin/clang++.cfg"];
+
+/// An LLVM in the input.
+struct Candidate {
+    home: String,
+    /// hipcc looks for it there.
+    is_named_by_driver: bool,
+    has_device_libraries: bool,
+}
+
+pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
+    let compiler = &catalog.layout.compiler;
+    let in_core = |patterns: &Patterns| {
+        (catalog.claimed(Role::Core)).find(|entry| patterns.matches(&entry.path))
+    };
+    let (Some(driver), None, Some(usual_home)) = (
+        in_core(&compiler.drivers),
+        in_core(&compiler.clang),
+        compiler.home.as_deref(),
+    ) else {
+        return Ok(());
+    };
+    let Some(found) = best_candidate(driver, catalog)? else {
+        return Ok(());
+    };
+    let home = match found.is_named_by_driver {
+        true => &found.home,
+        false => usual_home,
+    };
+
+    let rehome = |path: &str| {
+        let inside = paths::below(&found.home, path).filter(|rest| compiler.files.matches(rest));
+        inside.map(|rest| paths::join(home, rest))
+    };
+    let mut gained = Vec::new();
+    for (entry, claim) in &mut catalog.entries {
+        let is_free = entry.artifact.is_none() && !catalog.decided_by_user.contains(&entry.origin);
+        let Some(path) = rehome(&entry.path).filter(|_| is_free) else {
+            continue;
+        };
+        (entry.path, *claim) = (path, Claim::Wheel(Role::Core));
+        if let Node::Link(target) = &mut entry.node {
+            *target = rehome(target).unwrap_or(target.clone());
+        }
+        if gained.is_empty() {
+            // Build systems look for LLVM under AMD's two names for it.
+            let names = [usual_home, paths::file_name(usual_home)].into_iter();
+            gained.extend(names.filter(|name| *name != home).map(|name| Entry {
+                path: name.to_owned(),
+                node: Node::Link(home.to_owned()),
+                ..entry.clone()
+            }));
+        }
+    }
+    let links = gained
+        .into_iter()
+        .map(|link| (link, Claim::Wheel(Role::Devel)));
+    catalog.entries.extend(links);
+    let options = options(home, catalog);
+    for name in CONFIGURATIONS {
+        (catalog.added_to_core).insert(paths::join(home, name), options.clone());
+    }
+    Ok(())
+}
+
+fn best_candidate(driver: &Entry, catalog: &Catalog) -> Result<Option<Candidate>> {
+    let compiler = &catalog.layout.compiler;
+    let named = match driver.source() {
+        Some(source) => {
+            (catalog.inspect(source)?.content).parse(|data| mentions::find(data, &["llvm"]))?
+        }
+        None => Default::default(),
+    };
+    let paths = || catalog.entries.iter().map(|(entry, _)| &entry.path);
+    let homes = paths().filter(|path| compiler.clang.matches(path));
+    let homes = homes.map(|clang| paths::parent(paths::parent(clang)));
+    let homes = homes.filter(|home| home.is_empty() || compiler.other_homes.matches(home));
+    let candidates = homes.map(|home| Candidate {
+        home: home.to_owned(),
+        is_named_by_driver: named.contains(&paths::join(home, "bin")),
+        has_device_libraries: paths().any(|path| {
+            paths::below(home, path).is_some() && compiler.device_libraries.matches(path)
+        }),
+    });
+    // The top of a distribution's tree has only links into the real homes.
+    Ok(candidates.min_by_key(|each| {
+        let rank = (
+            each.is_named_by_driver,
+            each.has_device_libraries,
+            !each.home.is_empty(),
+        );
+        Reverse((rank, each.home.clone()))
+    }))
+}
+
+/// What AMD's own configuration tells clang: use the ROCm around it, and let what it links find
+/// that ROCm's libraries. A distribution's clang would look in /usr.
+fn options(home: &str, catalog: &Catalog) -> String {
+    let from_bin = |folder| paths::relative(&paths::join(home, "bin"), folder);
+    let mut options = format!(
+        "# Written by rocwheel.\n--rocm-path='<CFGDIR>/{}'\n-frtlib-add-rpath\n",
+        from_bin("")
+    );
+    let is_device_library = |path: &&String| catalog.layout.compiler.device_libraries.matches(path);
+    let packed = catalog.claimed(Role::Core).map(|entry| &entry.path);
+    let mut libraries = packed.filter(is_device_library);
+    if let Some(path) = libraries
+        .next()
+        .filter(|path| paths::below(home, path).is_none())
+    {
+        let folder = from_bin(paths::parent(path));
+        options += &format!("--rocm-device-lib-path='<CFGDIR>/{folder}'\n");
+    }
+    options
+}

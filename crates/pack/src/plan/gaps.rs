@@ -1,0 +1,57 @@
+//! Records that upstream built a library's kernels for other GPUs only.
+//!
+//! A wheel has no kernels of other families' GPUs. Without this record, a later check could not
+//! tell such a gap from a database that was lost.
+
+use rocwheel_base::content::Content;
+use rocwheel_base::paths::{self, in_prefix};
+use rocwheel_binary::device::gpu_in_name;
+use rocwheel_model::layout::Role;
+use rocwheel_model::own_files::gap_record;
+
+use super::{Catalog, Payload, PlannedFile};
+
+pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
+    let layout = catalog.layout;
+    let has_kernels =
+        matches!(payload.role, Role::Libraries | Role::Device) && !payload.files.is_empty();
+    let Some(family) = payload.family.clone().filter(|_| has_kernels) else {
+        return;
+    };
+    for (name, library) in &layout.libraries {
+        let Some(kernels) = &library.kernels else {
+            continue;
+        };
+        let is_index = |path: &str| {
+            kernels.is_index(path)
+                && layout
+                    .kernel_owner(path)
+                    .is_some_and(|(owner, _)| owner == name)
+        };
+        let gaps: Vec<_> = family
+            .targets
+            .iter()
+            .filter(|gpu| layout.may_lack(name, gpu))
+            .collect();
+        if gaps.is_empty() || payload.files.keys().any(|path| is_index(in_prefix(path))) {
+            continue;
+        }
+        let Some(index) = catalog
+            .claimed(Role::Libraries)
+            .find(|entry| is_index(&entry.path))
+        else {
+            continue;
+        };
+        let mut folder = paths::parent(&index.path);
+        if gpu_in_name(paths::file_name(folder)).is_some() {
+            folder = paths::parent(folder);
+        }
+        for gpu in gaps {
+            let text = format!("This {name} has kernels for other GPUs, and none for {gpu}.\n");
+            let path = payload.path(&paths::join(folder, &gap_record(gpu)));
+            payload
+                .files
+                .insert(path, PlannedFile::plain(Content::literal(text)));
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Packs the libraries that packed files need, where the input has them and no rule takes them.
+//!
+//! Those that are ROCm's own, or an artifact's, keep their names and places. Other software's are
+//! left to `vendor`, which renames them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter::once;
+
+use rocwheel_base::error::Result;
+use rocwheel_base::paths;
+use rocwheel_binary::elf::RunPath;
+use rocwheel_model::layout::{Claim, Family, Role};
+
+use super::assemble::resolve_links;
+use super::share::overlay;
+use super::{Catalog, Release};
+use crate::input::Entry;
+
+/// A library that no runtime wheel has been given.
+struct Spare {
+    real: Entry,
+    /// The links to it in its folder.
+    links: Vec<Entry>,
+    is_unclaimed: bool,
+}
+
+/// The spare libraries, and which of them each path leads to.
+#[derive(Default)]
+struct Spares {
+    by_real_path: HashMap<String, Spare>,
+    real_paths: HashMap<String, String>,
+}
+
+pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()> {
+    let mut taken_by_all = HashSet::new();
+    // Generic files first, so that what they pull into core does not depend on the families.
+    for family in once(None).chain(release.built.iter().map(Some)) {
+        let spares = Spares::of(catalog, release, family);
+        if family.is_none() {
+            offer_for_vendoring(&spares, catalog);
+        }
+        for role in [Role::Core, Role::Libraries, Role::Profiler] {
+            for entry in gather(role, &spares, catalog, release, family)? {
+                if entry.target().is_none() {
+                    taken_by_all.insert(entry.origin.clone());
+                }
+                catalog.entries.push((entry, Claim::Wheel(role)));
+            }
+        }
+    }
+    // The devel root links to the runtime wheels' files, and needs no copy.
+    (catalog.entries).retain(|(entry, claim)| {
+        *claim != Claim::Wheel(Role::Devel) || !taken_by_all.contains(&entry.origin)
+    });
+    Ok(())
+}
+
+fn offer_for_vendoring(spares: &Spares, catalog: &mut Catalog) {
+    for (path, real_path) in &spares.real_paths {
+        let real = &spares.by_real_path[real_path].real;
+        if paths::parent(path) == catalog.layout.library_dir()
+            && is_third_party(real, catalog)
+            && let Some(source) = real.source()
+        {
+            let name = paths::file_name(path).to_owned();
+            catalog.third_party.insert(name, source.clone());
+        }
+    }
+}
+
+fn is_third_party(real: &Entry, catalog: &Catalog) -> bool {
+    let layout = catalog.layout;
+    real.artifact.is_none()
+        && paths::parent(&real.path) == layout.library_dir()
+        && !layout.projects.is_rocms(&real.path)
+}
+
+/// The entries that one wheel must gain, transitively.
+fn gather(
+    role: Role,
+    spares: &Spares,
+    catalog: &Catalog,
+    release: &Release,
+    family: Option<&Family>,
+) -> Result<Vec<Entry>> {
+    let (mut present, mut pending) = (BTreeSet::new(), Vec::new());
+    for (entry, claim) in release.entries_for(catalog, family) {
+        if [Role::Core, role].map(Claim::Wheel).contains(claim) {
+            present.insert(paths::file_name(&entry.path).to_owned());
+        }
+        if *claim == Claim::Wheel(role) {
+            pending.push(entry.clone());
+        }
+    }
+    let mut gained = Vec::new();
+    while let Some(needer) = pending.pop() {
+        for spare in spares.wanted_by(&needer, &present, catalog)? {
+            for entry in once(&spare.real).chain(&spare.links) {
+                let mut entry = entry.clone();
+                // What one family's artifact pulls in is that family's alone.
+                if needer.target().is_some() {
+                    entry.artifact = needer.artifact.clone();
+                }
+                if present.insert(paths::file_name(&entry.path).to_owned()) {
+                    pending.push(entry.clone());
+                    gained.push(entry);
+                }
+            }
+        }
+    }
+    Ok(gained)
+}
+
+impl Spares {
+    fn of(catalog: &Catalog, release: &Release, family: Option<&Family>) -> Self {
+        let mut entries = release.entries_for(catalog, family);
+        let all = overlay(entries.iter().map(|(entry, _)| entry));
+        entries.retain(|(entry, claim)| {
+            paths::file_name(&entry.path).contains(".so")
+                && !matches!(claim, Claim::Wheel(role) if *role != Role::Devel)
+                && !catalog.decided_by_user.contains(&entry.origin)
+        });
+        let mut spares = Self::default();
+        for (entry, claim) in entries.iter().filter(|(e, _)| e.source().is_some()) {
+            let spare = Spare {
+                real: entry.clone(),
+                links: Vec::new(),
+                is_unclaimed: *claim == Claim::Unclaimed,
+            };
+            spares.by_real_path.insert(entry.path.clone(), spare);
+        }
+        for (entry, _) in entries {
+            if let Some(real_path) = resolve_links(&entry.path, &all)
+                && let Some(spare) = spares.by_real_path.get_mut(&real_path)
+            {
+                if entry.source().is_none()
+                    && paths::parent(&entry.path) == paths::parent(&real_path)
+                {
+                    spare.links.push(entry.clone());
+                }
+                spares.real_paths.insert(entry.path.clone(), real_path);
+            }
+        }
+        spares
+    }
+
+    fn wanted_by(
+        &self,
+        needer: &Entry,
+        present: &BTreeSet<String>,
+        catalog: &Catalog,
+    ) -> Result<Vec<&Spare>> {
+        let layout = catalog.layout;
+        let Some(source) = needer.source().filter(|_| !self.real_paths.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let file = catalog.inspect(source)?;
+        let Some(linkage) =
+            (file.linkage.as_ref()).filter(|_| !layout.opaque.matches(&needer.path))
+        else {
+            return Ok(Vec::new());
+        };
+        let own_folders = (linkage.run_path.entries.iter()).filter_map(|entry| {
+            paths::resolve(paths::parent(&needer.path), RunPath::after_origin(entry)?)
+        });
+        let usual_folders = layout.library_dirs.iter().map(ToString::to_string);
+        let folders: Vec<_> = own_folders.chain(usual_folders).collect();
+        let find = |name: &String| {
+            let name = paths::file_name(name);
+            if present.contains(name) || !layout.platform.may_pack(name) {
+                return None;
+            }
+            let mut places = folders.iter().map(|folder| paths::join(folder, name));
+            let spare = &self.by_real_path[places.find_map(|path| self.real_paths.get(&path))?];
+            (!is_third_party(&spare.real, catalog)).then_some(spare)
+        };
+        // A string is weaker evidence than an import, so it overrules no rule.
+        let opened = catalog.opened_by(&needer.path, &file)?;
+        let opened = opened
+            .iter()
+            .filter_map(find)
+            .filter(|spare| spare.is_unclaimed);
+        Ok(linkage
+            .needed
+            .iter()
+            .filter_map(find)
+            .chain(opened)
+            .collect())
+    }
+}

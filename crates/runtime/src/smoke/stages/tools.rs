@@ -1,0 +1,107 @@
+//! Part of Load: each tool starts.
+
+use std::env::consts::EXE_SUFFIX;
+use std::path::Path;
+
+use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::in_prefix;
+use rocwheel_check::PackageReport;
+
+use crate::smoke::context::Context;
+use crate::smoke::explain::shadows::is_same;
+use crate::smoke::fault::{Failure, Fault};
+use crate::smoke::knowledge::KNOWLEDGE;
+use crate::smoke::protocol::Job;
+use crate::smoke::report::{Check, Outcome};
+use crate::smoke::sdk::Sdk;
+
+/// Runs a tool as a user would: through its console script, if it has one.
+pub fn run(
+    context: &Context,
+    package: &PackageReport,
+    name: &str,
+    path: &str,
+) -> Result<(Check, Option<Finding>)> {
+    let script = Some(context.python.scripts.join(format!("{name}{EXE_SUFFIX}")))
+        .filter(|script| has_script(&context.sdk, package, script));
+    let program = script.unwrap_or_else(|| context.sdk.site.join(path));
+    let layout = &context.sdk.layout;
+    let arguments = layout.tool_arguments.get(name).cloned();
+    let arguments = arguments.unwrap_or_else(|| vec!["--help".to_owned()]);
+    let command = format!("{name} {}", arguments.join(" "));
+    let Err(failure) = context.spawner.run::<()>(&Job::Run(program, arguments))? else {
+        return Ok((Check::new(path, Outcome::Passed, "it runs"), None));
+    };
+    const CANNOT_START: [&str; 5] = [
+        "NotFoundError:",
+        "ImportError:",
+        "SyntaxError:",
+        "cannot open shared object file",
+        "undefined symbol",
+    ];
+    // The system's loader and the shell exit with 126 or 127 for a program that cannot start.
+    // A console script exits with 1, and Python's words.
+    let has_started = matches!(failure.fault, Fault::Exit(..126 | 128..))
+        && !failure
+            .output
+            .iter()
+            .any(|line| CANNOT_START.iter().any(|words| line.contains(words)));
+    if has_started && KNOWLEDGE.tools_needing_a_gpu.matches(name) {
+        return Ok((
+            Check::new(path, Outcome::Passed, format!("it starts; then {failure}")),
+            None,
+        ));
+    }
+    let is_main = layout.is_main_tool(in_prefix(path));
+    let remedy = match is_main {
+        true => format!(
+            "Run `{command}` to see more. To repair it, run {}.",
+            context.sdk.reinstall(package)
+        ),
+        false => {
+            format!("ROCm works without it. To use it, run `{command}` and install what it lacks.")
+        }
+    };
+    let finding = Code::ToolFailed
+        .at(path, &failure, remedy)
+        .error_if(is_main && !has_started);
+    let waiver = context
+        .sdk
+        .waived_fault(&[path.to_owned()])
+        .filter(|_| !has_started);
+    let (check, finding) = failed_unless_waived(path, &failure, finding, waiver);
+    Ok((check, Some(finding)))
+}
+
+/// A file that cannot load fails its check, unless whoever built the wheels has accepted why.
+pub fn failed_unless_waived(
+    path: &str,
+    failure: &Failure,
+    finding: Finding,
+    waived: Option<&Finding>,
+) -> (Check, Finding) {
+    match waived {
+        None => (Check::failed(path, failure), finding),
+        Some(waived) => {
+            let detail = format!("the build waived {}: {}", waived.code, waived.cause);
+            let finding = Finding {
+                waived: true,
+                ..finding
+            };
+            (Check::new(path, Outcome::Skipped, detail), finding)
+        }
+    }
+}
+
+/// A file of that name may be the system's own, where Python is not in a virtual environment.
+fn has_script(sdk: &Sdk, package: &PackageReport, script: &Path) -> bool {
+    let files = sdk
+        .distribution(&package.name)
+        .and_then(|distribution| distribution.files().ok());
+    let mut outside = files
+        .iter()
+        .flatten()
+        .filter(|file| file.path.starts_with("../"));
+    outside.any(|file| is_same(&sdk.site.join(&file.path), script))
+}
