@@ -18,8 +18,9 @@ const MAX_CACHED_BYTES: usize = 4 << 20;
 /// Instructions of which only the last can branch.
 pub struct Block {
     pub code: Vec<u8>,
-    /// Each with its offset in the block. Hints are left out.
-    pub instructions: Vec<(u32, Instruction)>,
+    pub ops: Vec<Op>,
+    /// The offset in the block, and the mnemonic, of the instruction that each op comes from.
+    pub origins: Vec<(u32, &'static str)>,
 }
 
 /// The blocks of all launches.
@@ -87,7 +88,7 @@ impl<'a> Code<'a> {
     }
 
     fn decode(&self, start: u64, memory: &mut Memory) -> Result<Block, Stop> {
-        let (mut code, mut instructions) = (Vec::new(), Vec::new());
+        let (mut code, mut ops, mut origins) = (Vec::new(), Vec::new(), Vec::new());
         while code.len() < MAX_BLOCK_BYTES {
             let offset = code.len() as u32;
             let (bytes, instruction) = match self.fetch(start.wrapping_add(offset.into()), memory) {
@@ -98,14 +99,13 @@ impl<'a> Code<'a> {
             };
             code.extend(bytes);
             let is_last = instruction.op.ends_block();
-            if !matches!(instruction.op, Op::Nothing) {
-                instructions.push((offset, instruction));
-            }
+            ops.extend(instruction.op.simplified());
+            origins.resize(ops.len(), (offset, instruction.name));
             if is_last {
                 break;
             }
         }
-        Ok(Block { code, instructions })
+        Ok(Block { code, ops, origins })
     }
 
     fn fetch(&self, address: u64, memory: &mut Memory) -> Result<(Vec<u8>, Instruction), Stop> {

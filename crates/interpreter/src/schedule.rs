@@ -218,10 +218,10 @@ impl Worker<'_> {
         while wave.state == State::Running && executed < WAVE_TURN {
             let start = wave.pc;
             let block = self.code.block(start, &mut self.executor.memory)?;
-            executed += block.instructions.len() + 1;
+            executed += block.ops.len() + 1;
             if let Err((index, stop)) = self.executor.run(block, wave) {
-                let (offset, instruction) = &block.instructions[index];
-                let (name, address) = (instruction.name, start.wrapping_add((*offset).into()));
+                let (offset, name) = block.origins[index];
+                let address = start.wrapping_add(offset.into());
                 let place = format!("in `{name}` at {}", self.code.place(address));
                 return Err(match stop {
                     Stop::Fault(cause) => Stop::Fault(format!("{cause}, {place}")),

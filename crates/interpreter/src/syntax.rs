@@ -83,7 +83,9 @@ impl Speller {
     fn operands(&self, op: &Op) -> Option<Vec<String>> {
         Some(match op {
             Op::Nothing => return None,
-            Op::Scalar(alu) | Op::Vector(alu) | Op::Relative { alu, .. } => self.alu(alu),
+            Op::Scalar(alu) | Op::Vector(alu) | Op::Plain(alu) | Op::Relative { alu, .. } => {
+                self.alu(alu)
+            }
             Op::SaveExec(alu) => self.alu(alu)[..3].to_vec(),
             Op::Pair(pair) => [
                 self.alu(&pair[0]),

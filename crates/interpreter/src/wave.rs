@@ -121,6 +121,12 @@ impl Wave {
         self.pair(register) & u64::MAX >> (64 - self.lanes)
     }
 
+    /// Whether every lane is active.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.scalar(EXEC) == u32::MAX && (self.lanes == LANES || self.scalar(EXEC + 1) == u32::MAX)
+    }
+
     #[inline(always)]
     pub fn set_mask(&mut self, register: u8, mask: u64) {
         match self.lanes {

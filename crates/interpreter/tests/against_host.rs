@@ -49,9 +49,9 @@ fn compare(source: &str, name: &str, lanes: usize) {
         llvm::disassemble(
             &object,
             if lanes == 64 {
-                "--mattr=+wavefrontsize64"
+                "llvm-objdump-19 --mattr=+wavefrontsize64"
             } else {
-                ""
+                "llvm-objdump-19"
             },
         ),
     );
@@ -126,16 +126,16 @@ macro_rules! tests {
 }
 
 tests! {
-    gfx900 "gfx900" 64: arithmetic cooperation;
+    gfx900 "gfx900" 64: arithmetic cooperation rare;
     gfx906 "gfx906" 64: arithmetic cooperation;
     gfx908 "gfx908" 64: arithmetic cooperation matrices;
     gfx90a "gfx90a" 64: arithmetic cooperation matrices;
-    gfx942 "gfx942" 64: arithmetic cooperation matrices;
+    gfx942 "gfx942" 64: arithmetic cooperation matrices rare;
     gfx1010 "gfx1010" 32: arithmetic cooperation;
-    gfx1030 "gfx1030" 32: arithmetic cooperation;
-    gfx1100 "gfx1100" 32: arithmetic cooperation matrices;
+    gfx1030 "gfx1030" 32: arithmetic cooperation rare;
+    gfx1100 "gfx1100" 32: arithmetic cooperation matrices rare;
     gfx1151 "gfx1151" 32: arithmetic cooperation matrices;
-    gfx1201 "gfx1201" 32: arithmetic cooperation matrices;
+    gfx1201 "gfx1201" 32: arithmetic cooperation matrices rare;
     rdna2_wave64 "gfx1030" 64: arithmetic cooperation;
     rdna3_wave64 "gfx1100" 64: arithmetic cooperation matrices;
 }

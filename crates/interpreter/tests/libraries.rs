@@ -5,18 +5,21 @@
 
 mod support;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use goblin::elf::Elf;
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::device::bundle;
-use rocwheel_interpreter::disassemble;
+use rocwheel_interpreter::{Generation, disassemble};
+use rustc_hash::FxHashSet;
 use support::{agreement, generation, llvm};
 use walkdir::WalkDir;
 
 const LIBRARIES: [&str; 3] = ["librocblas.so", "libhipblaslt.so", "libggml-hip.so"];
+
+/// gfx11 halts a wave with these in case `s_trap` has returned. Here it never does.
+const AFTER_A_TRAP: [&str; 2] = ["MSG_RTN_GET_DOORBELL", "s_sethalt"];
 
 fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
     let elf = Elf::parse(file).unwrap();
@@ -63,7 +66,7 @@ fn check(gpu: &str, lanes: usize) {
         .into_iter()
         .flat_map(|tree| WalkDir::new(wide.join(tree).join("usr/lib")));
     let (generation, mut total, mut distinct) =
-        (generation(gpu), 0_u64, HashSet::<Vec<u32>>::new());
+        (generation(gpu), 0_u64, FxHashSet::<Vec<u32>>::default());
     for file in files
         .map(Result::unwrap)
         .filter(|file| file.file_type().is_file())
@@ -99,7 +102,25 @@ fn check(gpu: &str, lanes: usize) {
         });
     }
     println!("{gpu}: {total} instructions, {} distinct", distinct.len());
-    let wrong = agreement::check(gpu, lanes, llvm::disassemble_each(gpu, distinct));
+    // LLVM 19 cannot show all that a later one emits, so this takes the one that built ROCm 7.
+    let lib = wide.join("rocm7/usr/lib").display().to_string();
+    let llvm = WalkDir::new(&lib)
+        .max_depth(3)
+        .into_iter()
+        .flatten()
+        .find(|file| file.file_name() == "llvm-objdump");
+    let loader = format!(
+        "{lib}/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path {lib}/x86_64-linux-gnu"
+    );
+    let has_halves = generation >= Generation::Gfx11;
+    let features = if has_halves {
+        "--mattr=+real-true16"
+    } else {
+        ""
+    };
+    let objdump = format!("{loader} {} {features}", llvm.unwrap().path().display());
+    let mut wrong = agreement::check(gpu, lanes, llvm::disassemble_each(&objdump, gpu, distinct));
+    wrong.retain(|line| !AFTER_A_TRAP.iter().any(|text| line.contains(text)));
     assert!(wrong.is_empty(), "{gpu}:\n{}", wrong.join("\n"));
 }
 

@@ -271,7 +271,7 @@ impl Decoder {
         let words: Vec<_> = name.split('_').collect();
         let has = |word| words.contains(&word);
         require(
-            !["format", "addtid", "tr", "lds", "block"]
+            !["format", "addtid", "tr", "lds", "block", "src2"]
                 .into_iter()
                 .any(has),
         )?;

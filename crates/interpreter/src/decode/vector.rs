@@ -146,16 +146,14 @@ impl Decoder {
         Some(match name {
             "v_nop" => Op::Nothing,
             "v_pk_fmac_f16" => return self.packed_accumulation(fields),
-            "v_swap_b32" => {
+            "v_swap_b16" | "v_swap_b32" => {
+                let name = name.replace("swap", "mov");
                 let back = Fields {
                     target: source.checked_sub(FIRST_VECTOR)?,
                     sources: [FIRST_VECTOR + fields.target, 0, 0],
                     ..fields
                 };
-                Op::Pair(Box::new([
-                    self.alu("v_mov_b32", fields)?,
-                    self.alu("v_mov_b32", back)?,
-                ]))
+                Op::Pair(Box::new([self.alu(&name, fields)?, self.alu(&name, back)?]))
             }
             "v_accvgpr_mov_b32" => {
                 require(source >= FIRST_VECTOR)?;

@@ -2,9 +2,10 @@
 
 use super::Executor;
 use super::address::{Lanes, Location, Origin, inside};
+use crate::cpu::vectorised;
 use crate::instruction::{Access, Action, Part, Rest, ScalarLoad};
 use crate::meaning::Atomic;
-use crate::wave::{EXEC, LANES, M0, Row, Wave};
+use crate::wave::{EXEC, LANES, M0, Wave};
 use crate::{Stop, join, signed, split, unsupported};
 
 /// The widest transfer, in words.
@@ -54,8 +55,17 @@ impl Executor<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn access(&mut self, access: &Access, wave: &mut Wave) -> Result<(), Stop> {
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            || self.access_halves(access, wave),
+        )
+    }
+
+    #[inline(always)]
+    fn access_halves(&mut self, access: &Access, wave: &mut Wave) -> Result<(), Stop> {
         let origin = Origin::of(access.space, wave)?;
         for half in 0..wave.halves.len() {
             let (enabled, file) = (wave.scalar(EXEC + half as u8), &wave.halves[half]);
@@ -72,7 +82,7 @@ impl Executor<'_> {
                 enabled,
                 addresses,
             };
-            for (register, offset) in [Some(access.first), access.second].into_iter().flatten() {
+            for &(register, offset) in access.parts() {
                 self.transfer(access, &lanes, register.into(), offset, wave)?;
             }
         }
@@ -145,30 +155,22 @@ impl Executor<'_> {
         offset: i32,
         wave: &mut Wave,
     ) -> Result<(), Stop> {
-        let spread = |bytes: &[u8], lane: usize, rows: &mut [Row; MAX_WORDS]| {
-            for (row, bytes) in rows.iter_mut().zip(bytes.chunks(4)) {
-                let mut word = [0; 4];
-                word[..bytes.len()].copy_from_slice(bytes);
-                row.0[lane] = u32::from_le_bytes(word);
-            }
-        };
-        if lanes.is_within(&self.lds, offset, LEN) {
-            let (lds, rows) = (&self.lds[offset as usize..], &mut *self.loaded);
-            for lane in 0..LANES {
-                let at = lanes.addresses[0].0[lane] as usize;
-                spread(&lds[at..at + LEN], lane, rows);
-            }
-            return Ok(());
-        }
         for lane in lanes.each() {
             let mut bytes = [0; LEN];
             match lanes.locate(lane, offset) {
                 Location::Global(address, room) if room >= LEN as u64 => {
                     self.memory.load(address, &mut bytes)?
                 }
+                Location::Lds(at) if at + LEN <= self.lds.len() => {
+                    bytes.copy_from_slice(&self.lds[at..at + LEN])
+                }
                 location => self.read(location, &mut bytes, lanes.first + lane, wave)?,
             }
-            spread(&bytes, lane, &mut self.loaded);
+            for (row, bytes) in self.loaded.iter_mut().zip(bytes.chunks(4)) {
+                let mut word = [0; 4];
+                word[..bytes.len()].copy_from_slice(bytes);
+                row.0[lane] = u32::from_le_bytes(word);
+            }
         }
         Ok(())
     }

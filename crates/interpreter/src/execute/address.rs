@@ -25,6 +25,7 @@ pub enum Location {
 }
 
 impl Origin {
+    #[inline(always)]
     pub fn of(space: Space, wave: &Wave) -> Result<Self, Stop> {
         const CHECKS_BYTES: u32 = 3;
         Ok(match space {
@@ -121,15 +122,5 @@ impl Lanes {
     #[inline(always)]
     pub fn each(&self) -> impl Iterator<Item = usize> {
         lanes_of(self.enabled.into()).map(|lane| lane % LANES)
-    }
-
-    /// Whether this is an access to LDS that stays in bounds in every lane, active or not.
-    #[inline(always)]
-    pub fn is_within(&self, lds: &[u8], offset: i32, len: usize) -> bool {
-        let highest = self.addresses[0]
-            .0
-            .iter()
-            .fold(0, |highest, &address| address.max(highest));
-        matches!(self.origin, Origin::Lds) && highest as usize + offset as usize + len <= lds.len()
     }
 }

@@ -9,13 +9,53 @@ use crate::wave::{ACCUMULATORS, EXEC, LANES, M0, Wave};
 use crate::{Stop, bit, bits, join, split, unsupported};
 
 impl Executor<'_> {
+    /// The short way for a plain operation. False if the lanes, the mode or the CPU rule it out.
     #[inline(always)]
-    pub(super) fn vector(&mut self, alu: &Alu, enabled: u64, wave: &mut Wave) -> Result<(), Stop> {
+    pub(super) fn plain(&mut self, alu: &Alu, wave: &mut Wave) -> bool {
+        let (Some(simd), Place::Vector(target)) = (self.simd, alu.target.place) else {
+            return false;
+        };
+        if !wave.is_full() || !wave.mode.has(alu.denormals) {
+            return false;
+        }
+        let (target, results) = (usize::from(target), &mut self.results[0]);
+        for file in &mut wave.halves {
+            if !alu.meaning.function.row(simd, file, &alu.rows, results) {
+                return false;
+            }
+            file[target] = results.words[0];
+            if alu.target.of.bits == 64 {
+                file[target + 1] = results.words[1];
+            }
+        }
+        true
+    }
+
+    #[inline(never)]
+    pub(super) fn vector(&mut self, alu: &Alu, enabled: u64, wave: &mut Wave) {
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            || self.vector_halves(alu, enabled, wave),
+        );
+    }
+
+    #[inline(never)]
+    pub(super) fn pair(&mut self, pair: &[Alu; 2], wave: &mut Wave) {
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            || self.pair_halves(pair, wave),
+        );
+    }
+
+    #[inline(always)]
+    fn vector_halves(&mut self, alu: &Alu, enabled: u64, wave: &mut Wave) {
         let mut flags = 0;
         for half in 0..wave.halves.len() {
             let enabled = (enabled >> (half * LANES)) as u32;
             if enabled != 0 {
-                self.compute(alu, 0, half, enabled, wave)?;
+                self.compute(alu, 0, half, enabled, wave);
                 write(&alu.target, &self.results[0], half, enabled, wave);
                 if alu.meaning.has_flag {
                     flags |= u64::from(self.results[0].flags.to_mask() & enabled) << (half * LANES);
@@ -28,44 +68,25 @@ impl Executor<'_> {
         if alu.sets_exec {
             wave.set_mask(EXEC, flags);
         }
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub(super) fn rare_vector(
-        &mut self,
-        alu: &Alu,
-        enabled: u64,
-        wave: &mut Wave,
-    ) -> Result<(), Stop> {
-        self.vector(alu, enabled, wave)
     }
 
     #[inline(always)]
-    pub(super) fn pair(&mut self, pair: &[Alu; 2], wave: &mut Wave) -> Result<(), Stop> {
+    fn pair_halves(&mut self, pair: &[Alu; 2], wave: &mut Wave) {
         for half in 0..wave.halves.len() {
             let enabled = wave.scalar(EXEC + half as u8);
             if enabled != 0 {
                 for (index, alu) in pair.iter().enumerate() {
-                    self.compute(alu, index, half, enabled, wave)?;
+                    self.compute(alu, index, half, enabled, wave);
                 }
                 for (alu, results) in pair.iter().zip(&*self.results) {
                     write(&alu.target, results, half, enabled, wave);
                 }
             }
         }
-        Ok(())
     }
 
     #[inline(always)]
-    fn compute(
-        &mut self,
-        alu: &Alu,
-        slot: usize,
-        half: usize,
-        enabled: u32,
-        wave: &mut Wave,
-    ) -> Result<(), Stop> {
+    fn compute(&mut self, alu: &Alu, slot: usize, half: usize, enabled: u32, wave: &mut Wave) {
         let flushes = !wave.mode.has(alu.denormals);
         let rows = match alu.staged != 0 || flushes {
             true => vectorised(
@@ -92,9 +113,8 @@ impl Executor<'_> {
                 self.simd,
                 #[inline(always)]
                 || finish(&alu.target, mode, &mut results.words),
-            )?;
+            );
         }
-        Ok(())
     }
 
     /// `v_movrel` and `s_movrel`.
@@ -112,18 +132,20 @@ impl Executor<'_> {
         )?;
         match alu.target.place {
             Place::Scalar(_) => scalar(&alu, wave),
-            _ => self.rare_vector(&alu, wave.mask(EXEC), wave),
+            _ => self.vector(&alu, wave.mask(EXEC), wave),
         }
+        Ok(())
     }
 
     /// An instruction between `s_set_gpr_idx_on` and `s_set_gpr_idx_off`.
     pub(super) fn indexed(&mut self, alu: &Alu, wave: &mut Wave) -> Result<(), Stop> {
         let m0 = wave.scalar(M0);
-        self.rare_vector(
+        self.vector(
             &renumbered(alu, bits(m0, 0, 8), bits(m0, 12, 4))?,
             wave.mask(EXEC),
             wave,
-        )
+        );
+        Ok(())
     }
 }
 
@@ -178,28 +200,27 @@ fn set_scalar(place: Place, of: Type, [low, high]: [u32; 2], wave: &mut Wave) {
 }
 
 #[inline(always)]
-pub fn scalar(alu: &Alu, wave: &mut Wave) -> Result<(), Stop> {
+pub fn scalar(alu: &Alu, wave: &mut Wave) {
     let (words, flag) = match alu.denormals {
         0 => alu.meaning.function.lane(scalar_sources(alu, wave)),
-        _ => scalar_float(alu, wave)?,
+        _ => scalar_float(alu, wave),
     };
     set_scalar(alu.target.place, alu.target.of, words, wave);
     if alu.meaning.has_flag {
         wave.scc = flag;
     }
-    Ok(())
 }
 
 /// Floats have modifiers and a denormal mode, which are applied to rows.
 #[inline(never)]
-fn scalar_float(alu: &Alu, wave: &mut Wave) -> Result<([u32; 2], bool), Stop> {
+fn scalar_float(alu: &Alu, wave: &mut Wave) -> ([u32; 2], bool) {
     let rows = stage(alu, 0, wave);
     let mut results = Results::default();
     alu.meaning
         .function
         .lanes(&wave.halves[0], &rows, 1, &mut results);
-    finish(&alu.target, wave.mode, &mut results.words)?;
-    Ok((results.words.map(|row| row.0[0]), results.flags.0[0] == 1))
+    finish(&alu.target, wave.mode, &mut results.words);
+    (results.words.map(|row| row.0[0]), results.flags.0[0] == 1)
 }
 
 pub fn save_exec(alu: &Alu, wave: &mut Wave) {

@@ -8,6 +8,7 @@ mod address;
 mod alu;
 mod control;
 mod lanes;
+mod lds;
 mod matrix;
 mod modifiers;
 mod rows;
@@ -15,7 +16,7 @@ mod rows;
 use crate::Stop;
 use crate::code::Block;
 use crate::cpu::{Simd, vectorised};
-use crate::instruction::{Op, Place};
+use crate::instruction::{Op, Place, Space};
 use crate::meaning::Results;
 use crate::memory::Memory;
 use crate::wave::{EXEC, Row, Wave};
@@ -53,9 +54,8 @@ impl<'a> Executor<'a> {
             self.simd,
             #[inline(always)]
             || {
-                for (index, (_, instruction)) in block.instructions.iter().enumerate() {
-                    self.step(&instruction.op, wave)
-                        .map_err(|stop| (index, stop))?;
+                for (index, op) in block.ops.iter().enumerate() {
+                    self.step(op, wave).map_err(|stop| (index, stop))?;
                 }
                 Ok(())
             },
@@ -66,14 +66,15 @@ impl<'a> Executor<'a> {
     fn step(&mut self, op: &Op, wave: &mut Wave) -> Result<(), Stop> {
         match op {
             Op::Nothing => {}
-            Op::Vector(alu) if wave.is_indexing => return self.indexed(alu, wave),
-            Op::Vector(alu) => return self.vector(alu, wave.mask(EXEC), wave),
-            Op::Pair(pair) => return self.pair(pair, wave),
-            Op::Scalar(alu) => return alu::scalar(alu, wave),
+            Op::Vector(alu) | Op::Plain(alu) if wave.is_indexing => return self.indexed(alu, wave),
+            Op::Plain(alu) if self.plain(alu, wave) => {}
+            Op::Vector(alu) | Op::Plain(alu) => self.vector(alu, wave.mask(EXEC), wave),
+            Op::Pair(pair) => self.pair(pair, wave),
+            Op::Scalar(alu) => alu::scalar(alu, wave),
             Op::SaveExec(alu) => alu::save_exec(alu, wave),
             Op::Shuffled(alu, shuffle) => {
                 let enabled = lanes::shuffle(shuffle, wave);
-                return self.rare_vector(alu, enabled, wave);
+                self.vector(alu, enabled, wave);
             }
             Op::Relative {
                 alu,
@@ -83,7 +84,11 @@ impl<'a> Executor<'a> {
             Op::Lane(lane) => lanes::run(lane, wave),
             Op::Matrix(matrix) => self.matrices.multiply(matrix, wave, self.simd),
             Op::ScalarLoad(load) => return self.scalar_load(load, wave),
-            Op::Access(access) => return self.access(access, wave),
+            Op::Access(access) => {
+                if access.space != Space::Lds || !lds::transfer(access, &mut self.lds, wave) {
+                    return self.access(access, wave);
+                }
+            }
             Op::Control(control) => return self.control(control, wave),
         }
         Ok(())

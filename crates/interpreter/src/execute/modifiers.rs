@@ -3,7 +3,7 @@
 use crate::instruction::{Alu, Part, Place, Rest, Source, Target};
 use crate::meaning::{Element, Kind, Results, Type, f16_to_f32};
 use crate::wave::{LANES, Mode, Row, STAGING, Wave};
-use crate::{Stop, join, signed, split, unsupported};
+use crate::{join, signed, split};
 
 /// Puts the sources that are not plain registers in rows, and says which rows hold all four.
 #[inline(always)]
@@ -79,19 +79,21 @@ fn flush(of: Type, words: &mut [Row]) {
 }
 
 #[inline(always)]
-pub fn finish(target: &Target, mode: Mode, words: &mut [Row; 2]) -> Result<(), Stop> {
+pub fn finish(target: &Target, mode: Mode, words: &mut [Row; 2]) {
     let flushes =
         target.of.kind == Kind::Float && !mode.has(Mode::keeps_inputs(target.of.bits) << 1);
-    if target.scale != 0 || target.clamps {
-        if target.scale != 0 && (mode.has(Mode::IEEE) || !flushes) {
-            return unsupported("an output modifier in IEEE mode, or with subnormals,");
-        }
-        scale_and_clamp(target, mode, words);
+    // The output modifier has no effect in IEEE mode, or where subnormals are kept.
+    let scale = if flushes && !mode.has(Mode::IEEE) {
+        target.scale
+    } else {
+        0
+    };
+    if scale != 0 || target.clamps {
+        scale_and_clamp(&Target { scale, ..*target }, mode, words);
     }
     if flushes {
         flush(target.of, words);
     }
-    Ok(())
 }
 
 fn scale_and_clamp(target: &Target, mode: Mode, [low, high]: &mut [Row; 2]) {

@@ -140,6 +140,32 @@ impl Alu {
         alu
     }
 
+    /// Whether it takes whole vector registers as they are, and gives nothing but whole ones.
+    pub fn is_plain(&self) -> bool {
+        let Target {
+            place,
+            part,
+            scale,
+            clamps,
+            ..
+        } = self.target;
+        let is_whole = matches!(place, Place::Vector(_)) && part == Part::WHOLE;
+        is_whole && self.staged == 0 && scale == 0 && !clamps && !self.meaning.has_flag
+    }
+
+    /// Whether it may read a register that `other` writes.
+    pub fn depends_on(&self, other: &Self) -> bool {
+        let Place::Vector(written) = other.target.place else {
+            return true;
+        };
+        self.sources.iter().any(|source| match source.place {
+            Place::Vector(read) => {
+                read < written + other.target.of.words() && written < read + source.of.words()
+            }
+            _ => false,
+        })
+    }
+
     /// Works out what follows from the operands.
     pub fn plan(&mut self) {
         let keeps = |of: Type| Mode::keeps_inputs(of.bits) * u32::from(of.kind == Kind::Float);

@@ -21,6 +21,8 @@ pub enum Op {
     /// Combines a source with EXEC, and leaves EXEC's old value in the destination.
     SaveExec(Alu),
     Vector(Alu),
+    /// A vector operation that [`Alu::is_plain`], as most of a GEMM's are.
+    Plain(Alu),
     /// Two operations that both read before either writes: dual issue, or packed arithmetic.
     Pair(Box<[Alu; 2]>),
     /// The first source comes from other lanes.
@@ -135,6 +137,14 @@ pub struct Access {
     pub second: Option<(u16, i32)>,
 }
 
+impl Access {
+    #[inline(always)]
+    pub fn parts(&self) -> impl Iterator<Item = &(u16, i32)> {
+        let mut parts = (Some(&self.first), self.second.as_ref());
+        std::iter::from_fn(move || std::mem::replace(&mut parts.0, parts.1.take()))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Space {
     Lds,
@@ -213,6 +223,23 @@ pub enum Control {
 }
 
 impl Op {
+    /// What has the same effect in the least time.
+    pub fn simplified(self) -> Vec<Self> {
+        let vector = |alu: Alu| {
+            if alu.is_plain() {
+                Self::Plain(alu)
+            } else {
+                Self::Vector(alu)
+            }
+        };
+        match self {
+            Self::Nothing => Vec::new(),
+            Self::Vector(alu) => vec![vector(alu)],
+            Self::Pair(pair) if !pair[1].depends_on(&pair[0]) => pair.map(vector).into(),
+            op => vec![op],
+        }
+    }
+
     /// Whether the next instruction to run may be another than the one that follows.
     pub fn ends_block(&self) -> bool {
         use Control::*;

@@ -1,6 +1,5 @@
 //! What atomics make of a word in memory.
 
-use super::small_float::{bf16_to_f32, f32_to_bf16};
 use super::value::{Halves, Value};
 use crate::{join, split};
 
@@ -46,12 +45,6 @@ pub fn atomic(operation: &str, of: &str) -> Option<Atomic> {
         ("pk_add", "f16") => |old, data, _| {
             as_type(old, data, |Halves(a), Halves(b)| {
                 Halves([a[0] + b[0], a[1] + b[1]])
-            })
-        },
-        ("pk_add", "bf16") => |old, data, _| {
-            let sum = |a, b| f32_to_bf16(bf16_to_f32(a) + bf16_to_f32(b));
-            as_type(old, data, |a: u32, b| {
-                sum(a, b) | sum(a >> 16, b >> 16) << 16
             })
         },
         _ => return None,

@@ -3,7 +3,7 @@
 use super::small_float::{Float8, f32_to_f16_towards_zero};
 use super::value::{Bits, F16};
 use super::{Meaning, Setting, each, wide};
-use crate::{Generation, join, signed};
+use crate::{Generation, join};
 
 fn pack(low: u16, high: u16) -> u32 {
     u32::from(low) | u32::from(high) << 16
@@ -28,15 +28,12 @@ pub fn meaning(name: &str, setting: Setting) -> Option<Meaning> {
         "u32_f64" => each!(|a: f64| a as u32),
         "i16_f16" => each!(|a: F16| a.0 as i16),
         "u16_f16" => each!(|a: F16| a.0 as u16),
-        "floor_i32_f32" => each!(|a: f32| a.floor() as i32),
-        "nearest_i32_f32" => each!(|a: f32| (f64::from(a) + 0.5).floor() as i32),
         "f16_f32" => wide!(|a: f32| F16(a)),
         "f32_f16" => wide!(|a: F16| a.0),
         "f32_f64" => wide!(|a: f64| a as f32),
         "f64_f32" => wide!(|a: f32| f64::from(a)),
         "i32_i16" => each!(|a: i16| i32::from(a)),
         "u32_u16" => each!(|a: u16| u32::from(a)),
-        "off_f32_i4" => each!(|a: u32| signed(a, 4) as f32 / 16.0),
         "pk_rtz_f16_f32" => {
             each!(|a: f32, b: f32| f32_to_f16_towards_zero(a) | f32_to_f16_towards_zero(b) << 16)
         }

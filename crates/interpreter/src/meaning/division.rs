@@ -35,11 +35,13 @@ fn exponent<T: Float>(value: T) -> i32 {
 fn scale<T: Float>(value: T, divisor: T, dividend: T) -> (T, bool) {
     let (x, d, n) = (value.wide(), divisor.wide(), dividend.wide());
     if d == 0.0 || n == 0.0 {
-        return (T::round(f64::NAN), false);
+        return (T::round(f64::NAN), true);
     }
     let is_subnormal = |value: f64| value.abs() < scalbn(1.0, 1 - T::BIAS);
-    let is_huge = exponent(dividend) - exponent(divisor) >= (T::BIAS + 1) / 4 * 3;
-    let (steps, is_lopsided) = match (is_subnormal(d.recip()), is_subnormal(n / d)) {
+    let distance = exponent(dividend) - exponent(divisor);
+    let is_huge = distance >= (T::BIAS + 1) / 4 * 3;
+    let is_tiny = distance <= 1 - T::BIAS || is_subnormal(n / d);
+    let (steps, is_lopsided) = match (is_subnormal(d.recip()), is_tiny) {
         _ if is_huge => (i32::from(x == d), true),
         _ if exponent(divisor) == 0 => (1, false),
         (true, true) => (-i32::from(x == d), true),

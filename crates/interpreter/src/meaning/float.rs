@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::small_float::{bf16_to_f32, f32_to_bf16, narrow_to_odd};
+use super::small_float::bf16_to_f32;
 use super::value::{Exact, F16, Float, Format, Halves};
 use super::{Meaning, Setting, division, each, wide};
 
@@ -26,29 +26,13 @@ fn particular(name: &str) -> Option<Meaning> {
     Some(match name {
         // These round the product, and have no subnormals in any mode.
         "v_mad_f32" => wide!(|a: f32, b: f32, c: f32| mad(a, b, c)),
-        "v_mad_f16" => each!(|a: F16, b: F16, c: F16| mad_f16(a, b, c)),
         "v_mad_mix_f16" => each!(|a: f32, b: f32, c: f32| F16(mad(a, b, c))),
         "v_fma_mix_f16" => wide!(|a: f32, b: f32, c: f32| F16(a.mul_add(b, c))),
-        "v_mul_dx9_zero_f32" => {
-            each!(|a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b })
-        }
-        "v_fma_dx9_zero_f32" => each!(|a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 {
-            c
-        } else {
-            a.mul_add(b, c)
-        }),
         "v_ldexp_f16" => each!(|a: F16, b: i16| F16::round(libm::scalbn(a.wide(), b.into()))),
         "v_frexp_exp_i16_f16" => each!(|a: F16| exponent(a) as i16),
         "v_dot2_f32_f16" => wide!(|a: Halves, b: Halves, c: f32| dot(a.0, b.0, c) as f32),
         "v_dot2_f16_f16" => each!(|a: Halves, b: Halves, c: F16| F16::round(dot(a.0, b.0, c.0))),
         "v_dot2_f32_bf16" => wide!(|a: u32, b: u32, c: f32| dot(bf16s(a), bf16s(b), c) as f32),
-        "v_dot2_bf16_bf16" => each!(|a: u32, b: u32, c: u16| {
-            f32_to_bf16(narrow_to_odd(dot(
-                bf16s(a),
-                bf16s(b),
-                bf16_to_f32(c.into()),
-            ))) as u16
-        }),
         "v_trig_preop_f64" => each!(|a: f64, b: u32| two_over_pi(a, b)),
         _ => return None,
     })
@@ -133,18 +117,6 @@ fn mad(a: f32, b: f32, c: f32) -> f32 {
         }
     };
     flush(flush(flush(a) * flush(b)) + flush(c))
-}
-
-fn mad_f16(a: F16, b: F16, c: F16) -> F16 {
-    let flush = |x: f32| {
-        let rounded = super::f16_to_f32(super::f32_to_f16(x));
-        if rounded.abs() < 1.0 / 16384.0 {
-            0.0_f32.copysign(x)
-        } else {
-            rounded
-        }
-    };
-    F16(flush(flush(flush(a.0) * flush(b.0)) + flush(c.0)))
 }
 
 #[inline(always)]

@@ -116,17 +116,10 @@ fn fields(name: &str) -> Option<Meaning> {
         }
         "brev_b32" => each!(|a: u32| a.reverse_bits()),
         "brev_b64" => each!(|a: u64| a.reverse_bits()),
-        "bcnt0_i32_b32" => each!(|a: u32| tested(a.count_zeros())),
-        "bcnt0_i32_b64" => each!(|a: u64| tested(a.count_zeros())),
         "bcnt1_i32_b32" => each!(|a: u32| tested(a.count_ones())),
         "bcnt1_i32_b64" => each!(|a: u64| tested(a.count_ones())),
         "ctz_i32_b64" => each!(|a: u64| if a == 0 { !0 } else { a.trailing_zeros() }),
         "clz_i32_u64" => each!(|a: u64| if a == 0 { !0 } else { a.leading_zeros() }),
-        "cls_i32_i64" => each!(|a: i64| if a == a >> 63 {
-            !0
-        } else {
-            (a ^ a >> 63).leading_zeros()
-        }),
         "bitset0_b32" => each!(|at: u32, old: u32| old & !1_u32.wrapping_shl(at)),
         "bitset0_b64" => each!(|at: u32, old: u64| old & !1_u64.wrapping_shl(at)),
         "bitset1_b32" => each!(|at: u32, old: u32| old | 1_u32.wrapping_shl(at)),

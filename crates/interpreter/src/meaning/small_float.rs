@@ -152,7 +152,6 @@ impl Element {
     pub fn named(name: &str, is_signed: bool, is_ocp: bool) -> Option<Self> {
         let integer = |bits, is_signed| Self::Integer { bits, is_signed };
         Some(match name {
-            "iu4" => integer(4, is_signed),
             "iu8" => integer(8, is_signed),
             "i8" => integer(8, true),
             "i32" => integer(32, true),

@@ -31,6 +31,10 @@ impl Type {
     pub const F32: Self = f32::TYPE;
     pub const F64: Self = f64::TYPE;
 
+    pub fn words(self) -> u16 {
+        self.bits.div_ceil(32).into()
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self.kind, Kind::Float | Kind::FloatBits)
     }

@@ -145,7 +145,7 @@ fn respell(text: &str, upper: bool) -> Vec<String> {
             .map(|&digit| digit == b'1')
     };
     let (is_packed, is_mixed) = (name.starts_with("v_pk_"), name.contains("_mix"));
-    let takes_halves = !["lane", "wmma", "_iu", "f32_fp8", "f32_bf8"]
+    let takes_halves = !["lane", "wmma", "_iu", "cvt_f32_fp8", "cvt_f32_bf8"]
         .iter()
         .any(|word| name.contains(word));
     let ignored = [
@@ -226,6 +226,17 @@ fn respell(text: &str, upper: bool) -> Vec<String> {
             }
             _ => String::new(),
         };
+        if name.starts_with("v_cvt_f32_")
+            && name.contains("8_e")
+            && source == Some(0)
+            && selection.is_none()
+        {
+            let [twos, ones] = [0, 1].map(|index| u8::from(bit("op_sel", index) == Some(true)));
+            let byte = values
+                .get("byte_sel")
+                .map_or(2 * twos + ones, |byte| byte.parse().unwrap());
+            operand += &format!(".b{byte}");
+        }
         let has = |key| source.and_then(|source| bit(key, source)) == Some(true);
         let suffixes = [
             (".f16", is_mixed && has("op_sel_hi")),

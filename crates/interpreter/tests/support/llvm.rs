@@ -50,14 +50,10 @@ pub fn assemble(gpu: &str, directives: &str, body: &str) -> Vec<u8> {
 }
 
 /// The words and the text of each instruction in a code object.
-pub fn disassemble(object: &[u8], flags: &str) -> Vec<(Vec<u32>, String)> {
+pub fn disassemble(object: &[u8], objdump: &str) -> Vec<(Vec<u32>, String)> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("code"), object).unwrap();
-    let listing = String::from_utf8(run(
-        folder.path(),
-        &format!("llvm-objdump-19 -d {flags} code"),
-    ))
-    .unwrap();
+    let listing = String::from_utf8(run(folder.path(), &format!("{objdump} -d code"))).unwrap();
     let lines = listing.lines().filter_map(|line| {
         let (text, comment) = line.split_once("// ")?;
         let words = comment
@@ -70,17 +66,17 @@ pub fn disassemble(object: &[u8], flags: &str) -> Vec<(Vec<u32>, String)> {
     lines.collect()
 }
 
-/// Disassembles separate instructions. Each has a slot, so that a wrong size cannot spread.
+/// Disassembles separate instructions. Each is padded, so that a wrong size cannot spread.
 pub fn disassemble_each(
+    objdump: &str,
     gpu: &str,
     instructions: impl IntoIterator<Item = Vec<u32>>,
 ) -> Vec<(Vec<u32>, String)> {
-    const SLOT: usize = 4;
     const PADDING: u32 = 0xbf80_0007;
     let folder = tempfile::tempdir().unwrap();
     let slots = instructions
         .into_iter()
-        .flat_map(|words| words.into_iter().chain([PADDING; SLOT]).take(SLOT));
+        .flat_map(|words| words.into_iter().chain([PADDING]));
     fs::write(
         folder.path().join("code"),
         slots.flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
@@ -91,5 +87,5 @@ pub fn disassemble_each(
         folder.path(),
         &format!("llvm-mc-19 -triple=amdgcn-amd-amdhsa -mcpu={gpu} -filetype=obj code.s -o -"),
     );
-    disassemble(&object, "")
+    disassemble(&object, objdump)
 }
