@@ -174,7 +174,8 @@ def test_hipccs_compiler_ships_where_hipcc_looks(usr, tmp_path, home, named, bit
     run(site / CORE / packed_at / "bin/clang")
     options = (site / CORE / packed_at / "bin/clang++.cfg").read_text()
     assert "--rocm-path='<CFGDIR>/../../..'" in options
-    assert ("--rocm-device-lib-path='<CFGDIR>/../../amdgcn/bitcode'" in options) == (home == ".")
+    folder = options.split("--rocm-device-lib-path='<CFGDIR>/")[1].rstrip("'\n")
+    assert (site / CORE / packed_at / "bin" / folder / "ocml.bc").exists()
 
 
 def test_another_softwares_clang_stays_out_without_hipcc(usr, tmp_path):

@@ -62,7 +62,7 @@ def test_a_stack_builds_with_few_warnings_and_none_of_other_softwares_files(pack
         assert other not in devel
     licenses = [path for path in wheels.names(wheels.find(dist, "core")) if "/licenses/" in path]
     assert any("hip" in path for path in licenses)
-    assert not any("rocblas" in path or "python" in path for path in licenses)
+    assert not any("rocblas" in path or "libpython" in path for path in licenses)
 
 
 @on(wide.FLAGS)

@@ -30,8 +30,9 @@ class Stack:
 
     @property
     def launcher(self):
-        lib = "lib" if self.name == "conda" else "lib/x86_64-linux-gnu"
-        return [ROOT / "scripts/with-glibc", prefix(self.name) / lib]
+        # conda's libraries need a new C++ runtime, and so get the tag of a glibc that has one.
+        tree = prefix("rocm6" if self.name == "conda" else self.name)
+        return [ROOT / "scripts/with-glibc", tree / "lib/x86_64-linux-gnu"]
 
     @classmethod
     def install(cls, name, dist, root):

@@ -114,13 +114,11 @@ fn options(home: &str, catalog: &Catalog) -> String {
         "# Written by rocwheel.\n--rocm-path='<CFGDIR>/{}'\n-frtlib-add-rpath\n",
         from_bin("")
     );
+    // Once it has a ROCm path, clang looks for the device libraries only where AMD puts them.
     let is_device_library = |path: &&String| catalog.layout.compiler.device_libraries.matches(path);
-    let packed = catalog.claimed(Role::Core).map(|entry| &entry.path);
-    let mut libraries = packed.filter(is_device_library);
-    if let Some(path) = libraries
-        .next()
-        .filter(|path| paths::below(home, path).is_none())
-    {
+    let libraries =
+        (catalog.claimed(Role::Core).map(|entry| &entry.path)).filter(is_device_library);
+    if let Some(path) = libraries.max_by_key(|path| paths::below(home, path).is_some()) {
         let folder = from_bin(paths::parent(path));
         options += &format!("--rocm-device-lib-path='<CFGDIR>/{folder}'\n");
     }
