@@ -1,6 +1,6 @@
 """Records the installed rocwheel in a folder of its version's name, for all later ones to match.
 
-Run it once for each release, at its tag. It needs MinGW.
+Run it once for each release, at its tag. It needs MinGW and the corpus.
 
     PYTHONPATH=tests:sample .venv/bin/python tests/compatibility/record.py
 """
@@ -17,7 +17,8 @@ import interface
 import make_sdk
 import stored
 from rocwheel import __version__
-from support.commands import ROOT, build, check, rocwheel
+from support.commands import ROOT, build, check, rocwheel, run
+from support.environments import Environment
 
 ROCM_SDK_NAMES = [
     "rocm_sdk:*",
@@ -37,6 +38,11 @@ ROCM_SDK_NAMES = [
             ),
         )
     ),
+]
+# Only real libraries fill the keys that describe a simulated run.
+SIMULATIONS = [
+    "rocm-sdk test --simulate gfx1100 --json",
+    "rocwheel check venv --simulate --python venv/bin/python --family gfx1100 --json",
 ]
 
 
@@ -73,6 +79,17 @@ def record_interface(scratch, sample_sdk):
         "rocm_sdk": interface.describe_python(folder / "venv/bin/python", ROCM_SDK_NAMES),
         "action": interface.describe_action(),
     }
+
+
+def record_simulations(scratch):
+    corpus = Path(run(ROOT / "scripts/make-corpus").stdout.strip())
+    build(corpus / "artifacts", "--compression=none", out=scratch / "dist").succeeded()
+    Environment.on_corpus_glibc(scratch / "venv").install(scratch / "dist", installer="uv")
+    exits, shapes = interface.run_commands(scratch, SIMULATIONS)
+    # A later version may run what this one skips, and may find nothing to warn of.
+    may_go = re.compile(r"= skipped|findings\[]").search
+    shapes = {name: [x for x in facts if not may_go(x)] for name, facts in shapes.items()}
+    return {"simulation exits": exits, "simulation json": shapes}
 
 
 def record_files(scratch, sample_sdk, record):
@@ -115,6 +132,7 @@ def main():
         scratch = Path(name)
         sample_sdk = make_sdk.make_sdk(scratch / "sample", [*make_sdk.DEFAULT_TARGETS, "gfx90a"])
         document = record_interface(scratch / "interface", sample_sdk)
+        document |= record_simulations(scratch / "simulations")
         document["releases"] = record_files(scratch / "files", sample_sdk, record)
     (record / "record.json").write_text(one_entry_a_line(document))
 

@@ -51,6 +51,14 @@ def test_no_json_key_is_gone_or_has_another_type(record, replayed):
     assert lost_json(record["json"], shapes) == []
 
 
+@pytest.mark.corpus
+def test_nor_is_one_of_a_simulated_run(record, corpus_environment, tmp_path):
+    (tmp_path / "venv").symlink_to(corpus_environment.root)
+    exits, shapes = interface.run_commands(tmp_path, record["simulation exits"])
+    assert exits == record["simulation exits"]
+    assert lost_json(record["simulation json"], shapes) == []
+
+
 def lost_json(recorded, shapes):
     """A key that was null or empty in the record need only be there."""
     lost = []
