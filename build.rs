@@ -28,7 +28,7 @@ fn main() {
     for input in SHIPPED_SOURCES {
         println!("cargo::rerun-if-changed={input}");
     }
-    if !cfg!(feature = "python") {
+    if !cfg!(feature = "wheel") {
         return;
     }
     let os = variable("CARGO_CFG_TARGET_OS");

@@ -35,11 +35,11 @@ def _padded(data: bytes, alignment: int) -> bytes:
 
 
 def _string_table(names: Iterable[str]) -> tuple[bytes, dict[str, int]]:
-    table, offsets = b"\0", {}
+    table, offsets = bytearray(1), {}
     for name in names:
         offsets[name] = len(table)
         table += name.encode() + b"\0"
-    return table, offsets
+    return bytes(table), offsets
 
 
 def _elf_flags(target: str) -> int:
@@ -70,7 +70,7 @@ def code_object(target: str, kernels: Sequence[str]) -> bytes:
         at[name] = end
         end += size + -size % 256
 
-    symbols, descriptors = bytes(24), b""
+    symbols, descriptors = bytearray(24), bytearray()
     for index, name in enumerate(kernels):
         entry, descriptor = at[".text"] + 256 * index, at[".rodata"] + 64 * index
         symbols += struct.pack("<IBBHQQ", name_at[name], 0x12, 3, 5, entry, len(_S_ENDPGM))
@@ -78,11 +78,11 @@ def code_object(target: str, kernels: Sequence[str]) -> bytes:
         descriptors += struct.pack("<16xq40x", entry - descriptor)
     dynamic = {4: at[".hash"], 5: at[".dynstr"], 6: at[".dynsym"], 10: len(strings), 11: 24, 0: 0}
     contents = [
-        symbols,
+        bytes(symbols),
         # One bucket, whose chain runs from the last symbol to the first.
         struct.pack(f"<{3 + count}I", 1, count, count - 1, 0, *range(count - 1)),
         strings,
-        descriptors,
+        bytes(descriptors),
         _padded(_S_ENDPGM, 256) * len(kernels),
         b"".join(struct.pack("<QQ", *entry) for entry in dynamic.items()),
         section_names,

@@ -4,7 +4,6 @@
 
 pub mod cli;
 mod diff;
-#[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod html;
 mod index;
@@ -13,7 +12,7 @@ mod pipeline;
 mod prepare;
 mod promote;
 mod provenance;
-#[cfg(feature = "python")]
+#[cfg(all(feature = "python", not(test)))]
 mod python;
 mod simulate;
 mod subject;

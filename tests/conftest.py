@@ -1,15 +1,17 @@
+import os
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import make_sdk
 import make_windows_sdk
 from support.commands import ROOT, build, run
 from support.environments import Environment
 from support.smoke import Machine
-from support.windows import Windows
+from support.windows import IS_NATIVE, Windows
 
 # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,10 +24,36 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def sample_sdk(tmp_path_factory):
+def shared(tmp_path_factory):
+    """`shared(name, make)` is a folder that `make(folder)` fills once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
+    root.mkdir(exist_ok=True)
+
+    def folder_of(name, make):
+        folder, made = root / name, root / f"{name}.made"
+        with FileLock(root / f"{name}.lock"):
+            if not made.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                made.touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def shared_dist(shared):
+    """`shared_dist(name, *arguments)` is a shared folder of what `rocwheel build` writes."""
+    return lambda name, *arguments: shared(name, lambda out: build(*arguments, out=out).succeeded())
+
+
+@pytest.fixture(scope="session")
+def sample_sdk(shared):
     """The sample install prefix, for gfx1100 to gfx1102 and gfx90a. Do not change it."""
     targets = [*make_sdk.DEFAULT_TARGETS, "gfx90a"]
-    return make_sdk.make_sdk(tmp_path_factory.mktemp("sample") / "sdk", targets)
+    return shared("sample", lambda folder: make_sdk.make_sdk(folder / "sdk", targets)) / "sdk"
 
 
 @pytest.fixture
@@ -35,11 +63,9 @@ def sdk(sample_sdk, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def sample_dist(sample_sdk, tmp_path_factory):
+def sample_dist(sample_sdk, shared_dist):
     """The sample's wheels for gfx110X-dgpu. Do not change them."""
-    out = tmp_path_factory.mktemp("sample-dist")
-    build(sample_sdk, "--family", "gfx110X-dgpu", out=out).succeeded()
-    return out
+    return shared_dist("sample-dist", sample_sdk, "--family", "gfx110X-dgpu")
 
 
 @pytest.fixture
@@ -49,22 +75,29 @@ def dist(sample_dist, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def corpus():
+def corpus(shared):
     """Debian's real libraries. Its trees are hard links: replace a file, never write into it."""
+    # The first run downloads it, and two of those must not overlap.
+    shared("corpus", lambda _: run(ROOT / "scripts/make-corpus"))
     return Path(run(ROOT / "scripts/make-corpus").stdout.strip())
 
 
 @pytest.fixture(scope="session")
-def corpus_dist(corpus, tmp_path_factory):
+def corpus_dist(corpus, shared_dist):
     """The wheels of the corpus's `artifacts`. Do not change them."""
-    out = tmp_path_factory.mktemp("corpus-dist")
-    build(corpus / "artifacts", out=out).succeeded()
-    return out
+    return shared_dist("corpus-dist", corpus / "artifacts")
+
+
+@pytest.fixture(scope="session")
+def corpus_prefix_dist(corpus, shared_dist):
+    """The wheels of the corpus's `prefix`, for gfx90X-dcgpu and gfx1030. Do not change them."""
+    flags = ["--family", "gfx90X-dcgpu,gfx1030", "--search-path", corpus / "third-party"]
+    return shared_dist("corpus-prefix-dist", corpus / "prefix", *flags, "--compression", "none")
 
 
 @pytest.fixture(scope="session")
 def corpus_environment(corpus_dist, tmp_path_factory):
-    """`corpus_dist`, installed for a Python that can load it. Restore whatever you change."""
+    """This worker's own install of `corpus_dist`. Restore whatever you change."""
     environment = Environment.on_corpus_glibc(tmp_path_factory.mktemp("corpus-venv"))
     return environment.install(corpus_dist)
 
@@ -83,11 +116,9 @@ def environment(sample_dist, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def two_family_dist(sample_sdk, tmp_path_factory):
+def two_family_dist(sample_sdk, shared_dist):
     """The sample's wheels for gfx110X-dgpu and gfx90a. Do not change them."""
-    out = tmp_path_factory.mktemp("two-family-dist")
-    build(sample_sdk, "--family", "gfx110X-dgpu,gfx90a", out=out).succeeded()
-    return out
+    return shared_dist("two-family-dist", sample_sdk, "--family", "gfx110X-dgpu,gfx90a")
 
 
 @pytest.fixture
@@ -99,15 +130,17 @@ def machine(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def windows():
+def windows(shared):
+    if not IS_NATIVE:
+        shared("make-windows", lambda _: run(ROOT / "scripts/make-windows"))
     with Windows.started() as started:
         yield started
 
 
 @pytest.fixture(scope="session")
-def windows_trees(windows, tmp_path_factory):
+def windows_trees(windows, shared):
     """The Windows sample: `hip-sdk`, `miopen`, `artifacts` and `driver`. Do not change them."""
-    return make_windows_sdk.make_trees(tmp_path_factory.mktemp("windows"), windows.third_party)
+    return shared("windows", lambda out: make_windows_sdk.make_trees(out, windows.third_party))
 
 
 @pytest.fixture

@@ -1,36 +1,37 @@
 """Archives and wheels as input."""
 
 import io
+import lzma
 import signal
 import subprocess
 import tarfile
 import time
 
 import pytest
+import zstandard
 
 import devel
 from support import native, wheels
-from support.commands import CORE, LIBRARIES, ROCWHEEL, build, check, run
+from support.commands import CORE, LIBRARIES, ROCWHEEL, build, check
 from support.environments import Environment
 from support.inputs import as_artifacts, put, stage
 
 FAMILY = ("--family", "gfx110X-dgpu")
+COMPRESSORS = {
+    ".tar.xz": lzma.compress,
+    ".tar.zst": zstandard.ZstdCompressor(write_checksum=True).compress,
+}
 
 
 def packed(artifacts, out, ending):
     out.mkdir(exist_ok=True)
     for folder in artifacts.iterdir():
         archive = out / f"{folder.name}{ending}"
-        run(
-            "tar",
-            "--auto-compress",
-            "-cf",
-            archive,
-            "-C",
-            folder,
-            "artifact_manifest.txt",
-            "project",
-        )
+        plain = io.BytesIO()
+        with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT) as tar:
+            for name in ("artifact_manifest.txt", "project"):
+                tar.add(folder / name, name)
+        archive.write_bytes(COMPRESSORS[ending](plain.getvalue()))
         put(out / f"{archive.name}.sha256sum")
     return out
 
@@ -115,8 +116,8 @@ def test_findings_name_the_place_in_the_archive(sample_sdk, tmp_path, spool):
 def test_an_interrupt_empties_the_spool(tmp_path, spool):
     member = tarfile.TarInfo("lib/zeros")
     member.size = 3 << 30
-    zeros = subprocess.run(["zstd"], input=bytes(1 << 24), capture_output=True, check=True).stdout
-    header = subprocess.run(["zstd"], input=member.tobuf(), capture_output=True, check=True).stdout
+    zeros = zstandard.compress(bytes(1 << 24))
+    header = zstandard.compress(member.tobuf())
     # The padding keeps it from being refused as a bomb.
     archive = put(tmp_path / "sdk.tar.zst", header + zeros * 200 + bytes(8 << 20))
     process = subprocess.Popen([ROCWHEEL, "check", archive], env=spool, stderr=subprocess.DEVNULL)

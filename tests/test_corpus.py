@@ -40,13 +40,14 @@ def test_artifacts_install_with_pip_and_load(corpus_environment):
     assert_each_library_loads_alone(corpus_environment)
 
 
-def test_a_prefix_installs_with_uv_and_loads(corpus, tmp_path):
-    flags = ["--family", "gfx1030", "--search-path", corpus / "third-party"]
-    build(corpus / "prefix", *flags, out=tmp_path / "dist").succeeded()
+def test_a_prefix_installs_with_uv_and_loads(corpus_prefix_dist, tmp_path):
     environment = Environment.on_corpus_glibc(tmp_path / "venv")
-    assert_each_library_loads_alone(environment.install(tmp_path / "dist", installer="uv"))
+    environment.install(corpus_prefix_dist, "rocm[libraries-gfx1030]", installer="uv")
+    assert_each_library_loads_alone(environment)
 
 
+# test_action.py holds the example workflow's jobs to the same.
+@pytest.mark.scheduled
 def test_two_jobs_write_what_one_does(corpus, tmp_path):
     families = ["gfx110X-dgpu", "gfx90X-dcgpu"]
     flags = [corpus / "artifacts-two", "--compression", "fast"]
@@ -141,7 +142,8 @@ def test_each_known_damage_is_an_error_that_names_the_file(artifacts, pattern, k
     assert any((named or paths[0].name) in error["file"] + error["cause"] for error in errors)
 
 
-def test_200_seeded_removals_and_truncations_are_caught(artifacts):
+@pytest.mark.parametrize("count", [25, pytest.param(200, marks=pytest.mark.scheduled)])
+def test_seeded_removals_and_truncations_are_caught(artifacts, count):
     generator = random.Random(2026)
     files = sorted(artifacts.glob("blas_lib_*/**/library/*"))
     needed = [path for path in files if "gfx" in path.name or "Mapping" in path.name]
@@ -152,7 +154,7 @@ def test_200_seeded_removals_and_truncations_are_caught(artifacts):
             shard, _, gpu = path.stem.partition("_gfx")
             named = any(shard.encode() in data for p, data in indexes.items() if gpu in p.name)
             needed = [other for other in needed if other != path] + [path] * named
-    for path in generator.sample(needed, 200):
+    for path in generator.sample(needed, count):
         gpu = re.search(r"gfx\d+", path.name)
         with damaged(artifacts, [path], generator.choice([None, generator.random()])):
             result = check(artifacts, *(["--family", gpu.group()] if gpu else []))

@@ -13,7 +13,7 @@ import pytest
 
 import devel
 from support import native, wheels
-from support.commands import CORE, LIBRARIES, build, check, run
+from support.commands import CORE, LIBRARIES, UNPRIVILEGED, build, check, run
 from support.environments import Environment
 from support.inputs import as_artifacts, put, stage
 
@@ -230,11 +230,10 @@ def test_a_file_system_with_no_links_gets_copies(environment, devel_dist, tmp_pa
 
 def test_a_read_only_install(environment):
     def as_a_user(*arguments):
-        unprivileged = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
         run("chmod", "-R", "a-w", environment.site)
         try:
             return run(
-                *unprivileged, environment.root / "bin" / arguments[0], *arguments[1:], check=False
+                *UNPRIVILEGED, environment.root / "bin" / arguments[0], *arguments[1:], check=False
             )
         finally:
             run("chmod", "-R", "u+w", environment.site)

@@ -23,7 +23,9 @@ def test_a_guides_commands_succeed(sample_sdk, sample_dist, tmp_path, guide):
     shutil.copytree(sample_dist, tmp_path / "last-release")
     native.library(tmp_path / "miopen-install/lib/libMIOpen.so.1")
     environment = Environment.create(tmp_path / "venv")
-    pip = f'pip() {{ {TOOLS}/python -m pip --python {environment.python} "$@" --no-cache-dir; }}\n'
+    pip = (
+        f'pip() {{ "{TOOLS}/python" -m pip --python {environment.python} "$@" --no-cache-dir; }}\n'
+    )
     env = {"PATH": f"{environment.python.parent}:{TOOLS}:{os.environ['PATH']}"}
     script = "".join(blocks(f"docs/guide-{guide}.md", "sh")).replace("/opt/rocm", str(sample_sdk))
     with wheels.serving(tmp_path / "served") as (url, _):

@@ -1,11 +1,10 @@
 """The smoke test explains a machine on which HIP sees no GPU, or not the right one."""
 
-import os
 import shutil
 
 import pytest
 
-from support.commands import LIBRARIES, build
+from support.commands import LIBRARIES, UNPRIVILEGED, build
 from support.environments import Environment
 from support.smoke import HD_7970, NVIDIA, installed, smoke
 
@@ -57,8 +56,7 @@ def test_a_card_without_its_driver(sample_environment, machine, driver, words):
 @pytest.mark.parametrize("path", ["dev/kfd", "dev/dri/renderD128"])
 def test_a_device_file_that_is_forbidden_or_absent(sample_environment, machine, path):
     (machine.add_gpu(110000).root / path).chmod(0)
-    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    result = smoke(*as_a_user, *machine.command(sample_environment, "--json"), **NO_GPU)
+    result = smoke(*UNPRIVILEGED, *machine.command(sample_environment, "--json"), **NO_GPU)
     finding = result.only("device-permission")
     assert (finding["file"], "usermod" in finding["remedy"]) == (f"/{path}", True)
 

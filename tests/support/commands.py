@@ -15,6 +15,15 @@ VERSION = "6.4.0"
 CORE = "_rocm_sdk_core"
 LIBRARIES = "_rocm_sdk_libraries_gfx110X_dgpu"
 
+# Starts a command that file modes hold back. Root has to give up CAP_DAC_OVERRIDE for that.
+_DROP_OVERRIDE = """
+import ctypes, os, sys
+PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, ctypes.c_ulong(1)
+assert os.geteuid() or ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+UNPRIVILEGED = (sys.executable, "-c", _DROP_OVERRIDE)
+
 
 def run(*command, check=True, env=None, **options):
     """Runs a program, with `env` added to the environment."""

@@ -31,7 +31,6 @@ class Windows:
         if IS_NATIVE:
             yield windows
             return
-        run(ROOT / "scripts/make-windows")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         env = {**os.environ, **windows.variables}
         with subprocess.Popen(["wine", "cmd"], stdin=subprocess.PIPE, env=env, **quiet):

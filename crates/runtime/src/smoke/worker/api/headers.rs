@@ -115,6 +115,7 @@ fn compile(claims: &[String]) -> Output {
 }
 
 #[test]
+#[ignore = "needs the corpus and a C++ compiler"]
 fn every_signature_constant_and_offset_is_the_headers() {
     let calls = signatures().into_iter();
     let calls = calls.map(|(name, types)| format!("call<{}>::suits({name})", types.join(", ")));
@@ -137,6 +138,7 @@ fn every_signature_constant_and_offset_is_the_headers() {
 }
 
 #[test]
+#[ignore = "needs the corpus and a C++ compiler"]
 fn a_wrong_signature_does_not_pass() {
     let wrong = [
         "call<void*, int64_t>::suits(hipFree)",

@@ -5,7 +5,7 @@
 #![allow(non_snake_case, non_upper_case_globals, non_camel_case_types)]
 #![allow(clippy::too_many_arguments)]
 
-#[cfg(all(test, feature = "corpus"))]
+#[cfg(test)]
 mod headers;
 
 use std::ffi::{c_char, c_void};
@@ -37,7 +37,7 @@ macro_rules! functions {
             }
         )*
 
-        #[cfg(all(test, feature = "corpus"))]
+        #[cfg(test)]
         fn signatures() -> Vec<(&'static str, Vec<String>)> {
             vec![$((stringify!($name), vec![$(<$type as headers::CType>::cpp()),*])),*]
         }
@@ -48,7 +48,7 @@ macro_rules! constants {
     ($($name:ident = $value:literal;)*) => {
         $(pub const $name: i32 = $value;)*
 
-        #[cfg(all(test, feature = "corpus"))]
+        #[cfg(test)]
         const CONSTANTS: &[(&str, i32)] = &[$((stringify!($name), $name)),*];
     };
 }
