@@ -16,6 +16,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
+      - run: git config --global --add safe.directory '*'
       - run: apt-get update && apt-get install --yes python3-venv && rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
         with:
@@ -40,7 +41,7 @@ jobs:
           rustup override set 1.95
           python -m venv .venv
           source .venv/Scripts/activate
-          python -m pip install maturin msgpack pytest
+          python -m pip install filelock maturin msgpack pytest
           cargo clippy --features python --locked -- --deny warnings
           maturin build --locked --out build/windows/dist
           python -m pip install build/windows/dist/*.whl
