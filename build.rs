@@ -17,6 +17,7 @@ const SHIPPED_SOURCES: &[&str] = &[
     "crates/interpreter/src",
     "crates/launcher",
     "crates/simulator",
+    "crates/simulator-protocol",
     "layouts/gpus.toml",
 ];
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use rocwheel_runtime::loader::{Scope, load_named};
+use rocwheel_runtime::loader::{self, Scope};
 use rocwheel_runtime::smoke::{self, RocmSdk, SdkRequest};
 
 #[pyfunction(pass_module)]
@@ -22,13 +22,52 @@ fn main(module: &Bound<'_, PyModule>, argv: Vec<OsString>) -> PyResult<i32> {
 }
 
 #[pyfunction]
-fn load_library(manifest: PathBuf, name: &str, rtld_global: bool) -> PyResult<()> {
+fn load_library(py: Python<'_>, manifest: PathBuf, name: &str, rtld_global: bool) -> PyResult<()> {
     let scope = if rtld_global {
         Scope::Global
     } else {
         Scope::Local
     };
-    Ok(load_named(&manifest, name, scope)?)
+    let (site, library) = loader::look_up(&manifest, name)?;
+    for variable in &library.variables {
+        // Through Python, so that its copy of the environment stays true.
+        let environment = py.import("os")?.getattr("environ")?;
+        environment.call_method1("setdefault", variable)?;
+    }
+    Ok(loader::load(site, &library, scope)?)
+}
+
+#[cfg(target_os = "linux")]
+#[pyfunction(pass_module)]
+fn simulate(
+    module: &Bound<'_, PyModule>,
+    manifest: PathBuf,
+    target: &str,
+    time_limit: Option<u64>,
+    command: Vec<OsString>,
+) -> PyResult<i32> {
+    use std::os::unix::process::ExitStatusExt;
+
+    use pyo3::exceptions::PyOSError;
+    use rocwheel_runtime::simulation::{DEFAULT_TIME_LIMIT, run};
+
+    let request = run::Request {
+        module: &module.getattr("__file__")?.extract::<PathBuf>()?,
+        manifest: &manifest,
+        target,
+        time_limit: time_limit.unwrap_or(DEFAULT_TIME_LIMIT),
+        command: &command,
+    };
+    match run::run(&request) {
+        Ok(Ok(status)) => Ok(status
+            .code()
+            .unwrap_or(-status.signal().unwrap_or_default())),
+        Ok(Err(error)) => {
+            let cause = error.kind().to_string();
+            Err(PyOSError::new_err((error.raw_os_error(), cause)))
+        }
+        Err(error) => Ok(crate::cli::refuse(&error, false)),
+    }
 }
 
 #[pyfunction]
@@ -61,6 +100,8 @@ impl RocmSdk for InstalledSdk {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(load_library, module)?)?;
+    #[cfg(target_os = "linux")]
+    module.add_function(wrap_pyfunction!(simulate, module)?)?;
     module.add_function(wrap_pyfunction!(work, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -1,16 +1,18 @@
 """The real rocBLAS and hipBLASLt on the simulated GPU."""
 
-import contextlib
 import random
 import re
+import signal
 import struct
+import time
 from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from support.commands import CORE, LIBRARIES, Result, build, check, rocwheel, run
-from support.environments import Environment
+from support.commands import CORE, LIBRARIES, Result, check, rocwheel, run
+from support.environments import Environment, replaced
+from support.hip import session
 
 pytestmark = pytest.mark.corpus
 
@@ -49,22 +51,6 @@ def static_errors(result):
     return {finding["code"] for finding in findings if finding["severity"] == "error"} - BOOKKEEPING
 
 
-@contextlib.contextmanager
-def replaced(contents):
-    """Gives each path new bytes, or removes it for None, and then puts everything back."""
-    saved = {}
-    try:
-        for index, (path, content) in enumerate(contents.items()):
-            site = next(parent for parent in path.parents if parent.name == "site-packages")
-            saved[path] = path.rename(site.parent / f"saved-{index}")
-            if content is not None:
-                path.write_bytes(content)
-        yield
-    finally:
-        for path, original in saved.items():
-            original.replace(path)
-
-
 def removed(paths):
     contents = dict.fromkeys(paths)
     assert contents
@@ -100,7 +86,13 @@ def files(corpus_environment):
     return Files(corpus_environment)
 
 
-@pytest.mark.parametrize("target", ["gfx1100", "gfx1101", "gfx1102"])
+def in_ci(values, *chosen):
+    """Parameters, of which all but the chosen are left to the scheduled run."""
+    marks = {True: (), False: pytest.mark.scheduled}
+    return [pytest.param(value, marks=marks[value in chosen]) for value in values]
+
+
+@pytest.mark.parametrize("target", in_ci(["gfx1100", "gfx1101", "gfx1102"], "gfx1101"))
 def test_gfx11_kernels_compute_right_answers(corpus_environment, target):
     result = simulate(corpus_environment, target).succeeded()
     checks = results(result)
@@ -121,12 +113,14 @@ def test_gfx11_kernels_compute_right_answers(corpus_environment, target):
     assert miopen == [("convolution setup", "passed"), ("convolution", "skipped")]
 
 
+@pytest.mark.scheduled
 def test_rocblas_can_allocate_in_stream_order(corpus_environment, monkeypatch):
     monkeypatch.setenv("ROCBLAS_STREAM_ORDER_ALLOC", "1")
     checks = results(simulate(corpus_environment).succeeded()).values()
     assert {each["simulated"]["level"] for each in checks} == {"computed"}
 
 
+@pytest.mark.scheduled
 def test_this_machines_kernel_variables_have_no_say(corpus_environment, monkeypatch, tmp_path):
     monkeypatch.setenv("ROCBLAS_TENSILE_LIBPATH", str(tmp_path))
     monkeypatch.setenv("HIPBLASLT_TENSILE_LIBPATH", str(tmp_path))
@@ -134,6 +128,7 @@ def test_this_machines_kernel_variables_have_no_say(corpus_environment, monkeypa
     assert [checks[name]["simulated"]["level"] for name in (SGEMM, MATMUL)] == ["computed"] * 2
 
 
+@pytest.mark.scheduled
 def test_the_text_of_both_commands_says_simulated(corpus_environment):
     text = rocm_sdk_test(corpus_environment, " GFX1100").succeeded().stdout
     assert re.search(r"rocBLAS +(\d+) passed; simulated: \1 computed\n", text)
@@ -147,14 +142,12 @@ def test_a_gpu_that_the_wheels_do_not_cover_fails(corpus_environment):
     assert (result.code, result.json["first"]["code"]) == (1, "uncovered-gpu")
 
 
-def test_check_launches_on_every_target_that_the_wheels_claim(corpus, tmp_path):
-    flags = ["--family", "gfx90X-dcgpu,gfx1030", "--search-path", corpus / "third-party"]
-    build(corpus / "prefix", *flags, "--compression", "none", out=tmp_path / "dist").succeeded()
+def test_check_computes_on_every_target_that_the_wheels_claim(corpus_prefix_dist, tmp_path):
     python = Environment.on_corpus_glibc(tmp_path / "venv").python
     temporary = tmp_path / "temporary"
     temporary.mkdir()
     flags = ["--simulate", "--python", python]
-    result = check(tmp_path / "dist", *flags, env={"TMPDIR": str(temporary)}).succeeded()
+    result = check(corpus_prefix_dist, *flags, env={"TMPDIR": str(temporary)}).succeeded()
     assert not list(temporary.glob("rocwheel-*"))
     assert not result.findings(severity="unchecked")
 
@@ -166,8 +159,7 @@ def test_check_launches_on_every_target_that_the_wheels_claim(corpus, tmp_path):
             assert checks.pop("hipBLASLt all")["detail"] == f"it does not support {target}"
         assert each["outcome"] == "passed"
         assert len(checks) >= 12
-        details = {each["detail"] for each in checks.values()}
-        assert details == {"simulated, launched only: only gfx11 kernels are interpreted"}
+        assert {each["simulated"]["level"] for each in checks.values()} == {"computed"}
         assert target in checks[SGEMM]["simulated"]["launches"][0]["code_object"]
 
 
@@ -194,21 +186,22 @@ DAMAGE = {
     ),
     "no rocBLAS code object": (
         lambda f: removed([f.code_object(SGEMM)]),
-        (SGEMM, "call-failed", "no loaded code object has the kernel Cijk"),
+        (SGEMM, "call-failed", r"gfx1100\.co: \S+ needs it, but it is not there"),
     ),
     "truncated code object": (
         lambda f: truncated(f.code_object(SGEMM)),
-        (SGEMM, "call-failed", r"gfx1100\.co: it is truncated"),
+        # HIP takes it as a pointer with no length, and reads whatever follows.
+        (SGEMM, "crash|call-failed", r"gfx1100\.co: it is truncated"),
     ),
     "another GPU's code object": (
         lambda f: {
             (path := f.code_object(DGEMM)): Path(str(path).replace("1100", "1101")).read_bytes()
         },
-        (DGEMM, "call-failed", "it is code for gfx1101, not gfx1100"),
+        (DGEMM, "call-failed", "its name says gfx1100, but it holds code for gfx1101"),
     ),
     "no hipBLASLt code object": (
         lambda f: removed([f.code_object(MATMUL)]),
-        (MATMUL, "call-failed", r"gfx1100\.co: there is no such file"),
+        (MATMUL, "call-failed", r"gfx1100\.co: \S+ needs it, but it is not there"),
     ),
     "no hipblaslt/library": (
         lambda f: removed([f.hipblaslt]),
@@ -221,14 +214,15 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize(("damage", "expected"), DAMAGE.values(), ids=DAMAGE)
-def test_damage_is_caught_and_explained_by_running(corpus_environment, files, damage, expected):
+@pytest.mark.parametrize("case", in_ci(DAMAGE, "no rocblas/library", "no hipBLASLt code object"))
+def test_damage_is_caught_and_explained_by_running(corpus_environment, files, case):
     """Only the compute stage is consulted. It runs whatever the static stage has found."""
-    name, code, words = expected
+    damage, (name, code, words) = DAMAGE[case]
     with replaced(damage(files)):
         result = simulate(corpus_environment)
     [finding] = [f for f in stage(result, "compute")["findings"] if f["cause"].startswith(name)]
-    assert (result.code, finding["severity"], finding["code"]) == (1, "error", code)
+    assert (result.code, finding["severity"]) == (1, "error")
+    assert finding["code"] in code.split("|")
     assert re.search(words, finding["cause"]), finding["cause"]
     assert "simulated GPU" in finding["cause"]
     assert "pip install --force-reinstall" in finding["remedy"]
@@ -263,20 +257,45 @@ def test_one_changed_instruction_gives_a_wrong_product(corpus_environment, files
     assert [each["target"] for each in checked.json["simulated"]] == ["gfx1100"]
 
 
+@pytest.mark.scheduled
+def test_a_kernel_that_never_ends_is_named(corpus_environment, files, tmp_path, monkeypatch):
+    name, branch_to_itself = "rocBLAS f32 NT 64x64x64", 0xBFA0FFFF
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with replaced(with_first_fmac_changed(files, name, lambda _: branch_to_itself)):
+        result = rocm_sdk_test(corpus_environment, "gfx1100", "--time-limit", "3", "--json")
+    assert (result.code, result.json["first"]["code"]) == (1, "hang")
+    assert "a kernel had not ended after 3 s: Cijk" in result.json["first"]["cause"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_leaves_no_process_and_no_file(corpus_environment, tmp_path):
+    command = [corpus_environment.root / "bin/rocm-sdk", "test", "--simulate", "gfx1100"]
+    with session(*command, env={"TMPDIR": str(tmp_path)}) as process:
+        while not list(tmp_path.glob("rocwheel-*/comgr-*")):
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        assert "Interrupted" in process.stderr.read()
+    assert process.returncode == 128 + signal.SIGINT
+    assert not list(tmp_path.iterdir())
+
+
 def on_gfx1100(environment):
     return ["--family", "gfx1100", "--python", environment.python]
 
 
+@pytest.mark.scheduled
 def test_an_unknown_instruction_is_named_and_claims_no_numbers(corpus_environment, files):
-    name, v_sin_f32 = "rocBLAS f32 NT 64x64x64", 0x7E006B00
-    with replaced(with_first_fmac_changed(files, name, lambda _: v_sin_f32)):
+    name, unused_opcode = "rocBLAS f32 NT 64x64x64", 0x7E00FE00
+    with replaced(with_first_fmac_changed(files, name, lambda _: unused_opcode)):
         result = simulate(corpus_environment).succeeded()
     lowered = results(result)[name]
     assert lowered["simulated"]["level"] == "launched"
-    assert "unknown instruction VOP1 opcode 0x35 (7e006b00)" in lowered["detail"]
+    assert re.search("unknown instruction .*7e00fe00", lowered["detail"])
     assert "only launched the rest" in result.json["verdict"]
 
 
+@pytest.mark.scheduled
 def test_whatever_breaks_a_run_is_an_error_of_the_static_check(corpus_environment, files):
     rng = random.Random(5)
     # Few of the files matter to any one run, so most of the sample comes from those that might.
@@ -299,16 +318,3 @@ def test_whatever_breaks_a_run_is_an_error_of_the_static_check(corpus_environmen
             broken += 1
             assert static_errors(result), path
     assert broken >= 8
-
-
-def test_no_export_of_the_real_hip_is_left_to_fall_through(corpus_environment):
-    def exports(path):
-        names = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", path).stdout
-        return {name.split("@")[0] for name in names.split()}
-
-    core = corpus_environment.site / CORE
-    real = exports(next(core.glob("lib/libamdhip64.so*")))
-    # hiprtc is the compiler, which needs no GPU.
-    calls = {name for name in real if re.match(r"(__|_Z\d+)?hip[A-Z]", name)}
-    assert len(calls) > 400
-    assert calls - exports(core / "librocwheel_simulator.so") == set()

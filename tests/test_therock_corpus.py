@@ -110,6 +110,10 @@ def test_amds_bindings_find_the_hip_runtime(environment):
     assert library.startswith(f"{environment.site / CORE}/lib/libamdhip64.so.")
     assert (status, str(int(version) // 10**7)) == ("0", library.rpartition(".")[2])
 
+    code = "from hip import hip\nprint(hip.hipGetDeviceCount()[1], hip.hipDeviceGetName(99, 0)[1])"
+    command = [environment.root / "bin/rocm-sdk", "run", "--simulate", "gfx1100"]
+    assert re.match(r"1 .*Simulated gfx1100", run(*command, environment.python, "-c", code).stdout)
+
 
 def test_device_wheels_pass_the_simulation(whole_dist, environment):
     runs = simulated(whole_dist, environment=environment)
@@ -118,7 +122,9 @@ def test_device_wheels_pass_the_simulation(whole_dist, environment):
     )
 
 
-def test_so_do_those_of_a_kpack_split_library(whole_dist, environment, tmp_path):
+def test_a_kpack_split_library_is_sound_but_this_hip_cannot_read_it(
+    whole_dist, environment, tmp_path
+):
     [rocblas] = (environment.site / HOST).glob("lib/librocblas.so.*")
     library = kpack.split(rocblas, tmp_path / "split")
     # As AMD builds it, it does not know the way to core.
@@ -135,7 +141,9 @@ def test_so_do_those_of_a_kpack_split_library(whole_dist, environment, tmp_path)
     packed = wheels.member(wheels.find(tmp_path / "dist", "libraries"), rocblas.name)
     assert CORE.encode() in packed
     assert b"amdgcn-amd-amdhsa--gfx1100" not in packed
-    assert simulated(tmp_path / "dist", environment=environment)["gfx1100"]["outcome"] == "passed"
+    check(tmp_path / "dist").succeeded()
+    result = check(tmp_path / "dist", "--simulate", "--python", environment.python)
+    assert any("rocBLAS saxpy" in each["cause"] for each in result.findings(severity="error"))
 
 
 def test_debians_cmake_files_are_reported(whole_dist):

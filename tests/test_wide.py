@@ -6,6 +6,7 @@ import pytest
 
 from support import wheels, wide
 from support.commands import ROOT, build, check
+from support.hip import FEATURES, hip_program
 from support.inputs import put
 
 pytestmark = pytest.mark.wide
@@ -20,6 +21,8 @@ TRUE_WARNINGS = {
     # A few CMake packages name files that their own distribution lacks.
     "missing-devel-file",
     "build-path",
+    # The cache of rocm6's comgr.
+    "defective-library",
     # conda-forge has no math libraries.
     "no-libraries",
 }
@@ -52,7 +55,7 @@ def test_a_stack_builds_with_few_warnings_and_none_of_other_softwares_files(pack
     dist = packed(name) / "dist"
     findings = json.loads((packed(name) / "report.json").read_text())["findings"]
     warnings = [finding for finding in findings if finding["severity"] == "warning"]
-    assert len(warnings) <= 6
+    assert len(warnings) <= 7
     assert {finding["code"] for finding in warnings} <= TRUE_WARNINGS
     assert len([finding for finding in findings if finding["code"] == "left-out"]) == 1
     check(dist).succeeded()
@@ -81,6 +84,34 @@ def test_the_simulated_gpu_computes_the_gemms(stack):
     gemms = [each for each in compute["checks"] if "BLAS" in each["library"]]
     assert len(gemms) > 12
     assert all("match the CPU's" in each["detail"] for each in gemms), gemms
+
+
+@on(wide.FLAGS)
+def test_a_compiled_program_runs_on_the_simulated_gpu(stack, corpus, tmp_path):
+    [hip] = stack.environment.site.glob("_rocm_sdk_core/lib/libamdhip64.so.*")
+    program = hip_program(tmp_path, corpus, hip)
+    simulate = ["rocm-sdk", "run", "--simulate", "gfx1100", "--"]
+    assert "Simulated gfx1100" in stack.script(*simulate, program, *FEATURES, "describe").stdout
+    # ROCm 6 aborts on a fault. 7.2 returns an error, which the program ignores.
+    faulted = stack.script(*simulate, program, "store_past_end", check=False)
+    assert faulted.returncode != 0
+    assert "outside any allocation" in faulted.stderr
+
+
+@on(DEBIAN)
+def test_rocminfo_lists_the_simulated_gpu(stack):
+    rocminfo = stack.environment.root / "bin/rocminfo"
+    listed = stack.script("rocm-sdk", "run", "--simulate", "gfx1030", rocminfo).stdout
+    assert "amdgcn-amd-amdhsa--gfx1030" in listed
+
+
+@on(DEBIAN)
+def test_only_the_older_comgr_has_a_defective_cache(stack):
+    stages = stack.test("--no-gpu").succeeded().json["stages"]
+    checks = [each for stage in stages for each in stage["checks"]]
+    [probe] = [each["detail"] for each in checks if each["name"] == "comgr's cache"]
+    is_reported = any(f["code"] == "defective-library" for s in stages for f in s["findings"])
+    assert [is_reported, probe != "it tells bundles apart"] == [stack.name == "rocm6"] * 2
 
 
 @on(DEBIAN)

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import signal
 import sys
+from collections.abc import Callable
 
 from . import _devel, _extension, _release
 
@@ -29,15 +30,56 @@ def main(argv: list[str] | None = None) -> int:
     init.add_argument("--quiet", action="store_true", help="print nothing")
     # The native module parses this one's flags.
     commands.add_parser("test", help="check that the GPU computes right answers", add_help=False)
+    run = _add_run(commands.add_parser)
     arguments, flags = parser.parse_known_args(argv)
     if arguments.command == "test":
         return _test(flags)
     if flags:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    if arguments.command == "run":
+        return _run_program(run, arguments)
     if arguments.command in ("path", "init"):
         return _devel_root(arguments)
     print(_release.VERSION if arguments.command == "version" else ";".join(_release.TARGETS))
     return 0
+
+
+def _add_run(add_parser: Callable[..., argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    run = add_parser(
+        "run",
+        help="run a program against these wheels",
+        usage="%(prog)s [--simulate TARGET [--time-limit SECONDS]] -- COMMAND...",
+        description="Runs a program with the wheels' libraries first on its search path.",
+    )
+    run.add_argument(
+        "--simulate",
+        metavar="TARGET",
+        help="show it one simulated GPU, such as gfx1100, instead of this machine's",
+    )
+    run.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=int,
+        help="how long one simulated kernel may take (default: 120)",
+    )
+    run.add_argument(
+        "program", metavar="COMMAND", nargs=argparse.REMAINDER, help="a program and its arguments"
+    )
+    return run
+
+
+def _run_program(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    from . import _run
+
+    command, limit = arguments.program, arguments.time_limit
+    command = command[1:] if command[:1] == ["--"] else command
+    if not command or not command[0]:
+        parser.error("name a command to run")
+    if limit is not None and arguments.simulate is None:
+        parser.error("--time-limit needs --simulate")
+    if limit is not None and not 0 < limit < 2**32:
+        parser.error("--time-limit must be from 1 to 4294967295 seconds")
+    return _run.run(command, arguments.simulate, limit)
 
 
 def _devel_root(arguments: argparse.Namespace) -> int:

@@ -22,6 +22,7 @@ def load(library: Library, rtld_global: bool) -> None:
     else:
         from . import _ctypes_loader
 
+        library.set_variables()
         _ctypes_loader.load(library, rtld_global)
 
 
@@ -36,8 +37,7 @@ def prepare_installed() -> None:
 
 def _prepare(library: Library) -> None:
     """Lets whatever imports this DLL find it, and lets the DLL find its kernels."""
-    for variable, folder in library.variables.items():
-        os.environ[variable] = os.environ.get(variable) or folder
+    library.set_variables()
     if not library.comes_with_driver:
         for file in (*library.dependencies, library.path):
             _register(file.parent)

@@ -26,7 +26,15 @@ class Library:
         self.dependencies = [site / needed for needed in entry["load_order"] if needed != path]
         self.exclusive = [site / file for file in entry.get("exclusive", ())]
         variable, kernels = entry.get("kernels_variable"), entry.get("kernels")
-        self.variables = {variable: str(site / kernels)} if variable and kernels else {}
+        self._kernel_folders = {variable: str(site / kernels)} if variable and kernels else {}
+        self._workarounds: dict[str, str] = dict(entry.get("variables", {}))
+
+    def set_variables(self) -> None:
+        """Sets those that it needs, unless the user has."""
+        for variable, folder in self._kernel_folders.items():
+            os.environ[variable] = os.environ.get(variable) or folder
+        for variable, value in self._workarounds.items():
+            os.environ.setdefault(variable, value)
 
 
 class DriverLibrary(Library):

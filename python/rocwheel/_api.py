@@ -88,6 +88,7 @@ def check(
     runtime: Paths = (),
     simulate: bool = False,
     python: StrPath | None = None,
+    time_limit: int | None = None,
     jobs: int | None = None,
     allow: Names = (),
 ) -> CheckReport:
@@ -102,6 +103,7 @@ def check(
         runtime=runtime,
         simulate=simulate,
         python=python,
+        time_limit=time_limit,
         jobs=jobs,
         allow=allow,
     )

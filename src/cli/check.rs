@@ -4,6 +4,7 @@ use std::time::Duration;
 use clap::Args;
 use rocwheel_base::error::Result;
 use rocwheel_check::Report;
+use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{Run, Spawner};
 use serde::Serialize;
 
@@ -34,6 +35,10 @@ pub struct Check {
     /// The Python that runs the simulation, if the wheels need a newer glibc than this one has
     #[arg(long, value_name = "EXECUTABLE", requires = "simulate")]
     python: Option<PathBuf>,
+
+    /// How long one simulated kernel may take
+    #[arg(long, value_name = "SECONDS", requires = "simulate", default_value_t = DEFAULT_TIME_LIMIT, value_parser = test::seconds())]
+    time_limit: u64,
 }
 
 #[derive(Serialize)]
@@ -50,7 +55,7 @@ impl Check {
         let spawner = Spawner {
             python: self.python.unwrap_or_else(|| interpreter.to_owned()),
             module: native_module.to_owned(),
-            time_limit: Duration::from_secs(test::TIME_LIMIT_SECONDS),
+            time_limit: Duration::from_secs(self.time_limit),
         };
         let (report, runs) = on_threads(self.input.jobs, || {
             let mut report = Subject::load(&self.paths, &recipe)?.check();

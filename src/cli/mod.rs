@@ -139,13 +139,16 @@ pub fn main(argv: Vec<OsString>, native_module: &Path, interpreter: &Path) -> i3
     match is_sound {
         Ok(true) => 0,
         Ok(false) => EXIT_FAILED,
-        Err(error) => {
-            output::error(&error, json);
-            match error {
-                Error::Interrupted { signal } => 128 + signal,
-                Error::Refused { .. } => EXIT_USAGE,
-            }
-        }
+        Err(error) => refuse(&error, json),
+    }
+}
+
+/// Prints an error, and returns its exit code.
+pub fn refuse(error: &Error, json: bool) -> i32 {
+    output::error(error, json);
+    match error {
+        Error::Interrupted { signal } => 128 + signal,
+        Error::Refused { .. } => EXIT_USAGE,
     }
 }
 

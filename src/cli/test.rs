@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Finding;
 use rocwheel_base::{paths, text};
+use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{
     self, Check, Depth, DeviceKind, Options, Outcome, Report, Spawner, Stage, StageName,
 };
 
 use super::output;
 
-pub(super) const TIME_LIMIT_SECONDS: u64 = 120;
 // These keep the report to 24 lines.
 const MAX_ROWS_IN_STAGE: usize = 4;
 const MAX_OTHER_FINDINGS: usize = 3;
@@ -44,12 +45,16 @@ pub struct Test {
     /// Test the environment of this Python instead
     #[arg(long, value_name = "EXECUTABLE")]
     python: Option<PathBuf>,
-    /// How long one check may take before it counts as hung
-    #[arg(long, value_name = "SECONDS", default_value_t = TIME_LIMIT_SECONDS, value_parser = clap::value_parser!(u64).range(1..))]
+    /// How long one check may take before it counts as hung; with --simulate, one kernel
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIME_LIMIT, value_parser = seconds())]
     time_limit: u64,
     /// Read dev, proc and sys from this folder
     #[arg(long, hide = true, default_value = "/")]
     system_root: PathBuf,
+}
+
+pub(super) fn seconds() -> RangedU64ValueParser {
+    clap::value_parser!(u64).range(1..)
 }
 
 impl Test {

@@ -77,8 +77,6 @@ KERNEL reverse(const u32 *in, u32 *out) {
   out[ITEM] = shared[99 - ITEM];
 }
 
-KERNEL sine(const u32 *in, u32 *out) { out[ITEM] = bits(__builtin_amdgcn_sinf(in[ITEM])); }
-
 extern "C" void on_host(u32 count, const u32 *in, u32 *out) {
   for (u32 n = 0; n < count; n++) evaluate(in[3 * n], in[3 * n + 1], in[3 * n + 2], out + STRIDE * n);
 }
@@ -90,4 +88,3 @@ extern "C" void on_host(u32 count, const u32 *in, u32 *out) {
 LAUNCHER(by_lane)
 LAUNCHER(by_group)
 LAUNCHER(reverse)
-LAUNCHER(sine)

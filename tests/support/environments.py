@@ -1,5 +1,6 @@
 """Fresh virtual environments to install wheels into."""
 
+import contextlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,3 +48,19 @@ class Environment:
 
     def distributions(self):
         return sorted(path.name.split("-")[0] for path in self.site.glob("*.dist-info"))
+
+
+@contextlib.contextmanager
+def replaced(contents):
+    """Gives each path new bytes, or removes it for None, and then puts everything back."""
+    saved = {}
+    try:
+        for index, (path, content) in enumerate(contents.items()):
+            site = next(parent for parent in path.parents if parent.name == "site-packages")
+            saved[path] = path.rename(site.parent / f"saved-{index}")
+            if content is not None:
+                path.write_bytes(content)
+        yield
+    finally:
+        for path, original in saved.items():
+            original.replace(path)

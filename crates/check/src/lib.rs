@@ -1,6 +1,7 @@
 //! Proves, with no GPU and without running anything, that a set of wheels will work.
 
 mod checks;
+mod defects;
 pub mod facts;
 mod kernel_folder;
 mod loading;

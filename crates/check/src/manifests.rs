@@ -4,9 +4,9 @@ use rocwheel_base::paths::{self, in_prefix};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
 
-use crate::kernel_folder;
 use crate::loading::{Processes, linux, windows};
 use crate::tree::{Package, Tree};
+use crate::{defects, kernel_folder};
 
 /// One for each of the tree's packages, in its order. The waivers are left empty.
 pub fn derive(tree: &Tree, layout: &Layout, processes: &Processes) -> Vec<Manifest> {
@@ -43,6 +43,7 @@ pub fn derive(tree: &Tree, layout: &Layout, processes: &Processes) -> Vec<Manife
     {
         add_kernels(library, name, tree, layout);
     }
+    defects::add_variables(&mut manifests, tree, layout);
     manifests
 }
 

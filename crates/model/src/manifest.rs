@@ -49,6 +49,10 @@ pub struct PublicLibrary {
     /// The environment variable that the loader sets to that folder, unless the user has set it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernels_variable: Option<String>,
+    /// Variables that work round a defect of this library, or of one that it links or opens. The
+    /// loader sets those that the user has not.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
     /// The DLLs in `load_order` of which the process must not have loaded another copy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclusive: Vec<String>,

@@ -1,4 +1,5 @@
-//! What runs in the user's environment: the loader, and the smoke test.
+//! What runs in the user's environment: the loader, the smoke test, and simulations.
 
 pub mod loader;
+pub mod simulation;
 pub mod smoke;

@@ -1,21 +1,25 @@
-//! A simulated AMD GPU, on which the real ROCm libraries run with no hardware.
+//! A stand-in for AMD's kernel driver, on which the real ROCm runtime runs with no GPU.
 //!
-//! The shared object exports the HIP runtime's functions. Loaded into the global scope ahead of
-//! the libraries, it receives their calls, refuses what a real runtime would, and interprets
-//! gfx11 kernels. docs/simulator.md describes the C interface and the events.
+//! | Module | Job |
+//! |---|---|
+//! | `hooks` | Takes the HSA runtime's calls to the driver, and exports the C interface |
+//! | `driver` | Answers them: the topology, memory, events and queues |
+//! | `gpu` | Carries out the packets on a queue, and hands kernels to the interpreter |
+//! | `session` | The settings of this process, and where its events go |
+//!
+//! docs/simulator.md says what this proves, and describes the C interface.
 
 #![cfg(target_os = "linux")]
 
-mod arguments;
-pub mod code_object;
-mod device;
-mod event;
-pub mod gfx11;
+mod driver;
+mod gpu;
 #[allow(unsafe_code)]
-mod hip;
-pub mod loader;
-mod memory;
-mod runtime;
-mod status;
+mod hooks;
+mod session;
 
-pub use device::Device;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic on a queue's thread is reported as a fault, and the process goes on to its exit.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -64,6 +64,7 @@ codes! {
     RuntimeName: Warning,
     AbsoluteRpath: Warning,
     Runpath: Warning,
+    DefectiveLibrary: Warning,
     UncheckedSymbols: Unchecked,
     SharedSoname: Note,
 

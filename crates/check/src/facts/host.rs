@@ -10,8 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Embedded, Facts};
 
-/// Parts of the names of libraries and kernel files.
-pub(super) const NEEDLES: [&str; 6] = [".so", ".dll", "/library", ".dat", ".hsaco", ".model"];
+/// Parts of the names of libraries and kernel files, and of the source folder of Debian's comgr.
+pub(super) const NEEDLES: [&str; 7] = [
+    ".so",
+    ".dll",
+    "/library",
+    ".dat",
+    ".hsaco",
+    ".model",
+    "rocm-llvm-",
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HostBinary {

@@ -30,6 +30,18 @@ pub struct Library {
     #[serde(default)]
     pub may_lack_types: BTreeMap<String, Patterns>,
     pub kernels: Option<Kernels>,
+    #[serde(default)]
+    pub defects: Vec<Defect>,
+}
+
+/// A fault that some builds of a library have, and that environment variables work round.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Defect {
+    /// How the source folder of such a build starts. Debian's builds have theirs in their strings.
+    pub source: String,
+    pub cause: String,
+    pub variables: BTreeMap<String, String>,
 }
 
 impl Library {

@@ -17,7 +17,7 @@ use rocwheel_binary::device::{GpuTable, gpu_in_name};
 
 pub use checked::{FamilyName, Folder, GpuName};
 pub use family::Family;
-pub use library::{KernelFormat, Kernels, Library};
+pub use library::{Defect, KernelFormat, Kernels, Library};
 pub use platform::{Architecture, Dotted, Manylinux, Platform};
 pub use projects::{Compiler, Projects};
 pub use rocwheel_base::pattern::{Pattern, Patterns};

@@ -13,7 +13,7 @@ mod own;
 use std::path::Path;
 use std::{fs, io};
 
-use rocwheel_model::manifest::Manifest;
+use rocwheel_model::manifest::{Manifest, PublicLibrary};
 
 pub use own::*;
 
@@ -24,15 +24,17 @@ pub enum Scope {
     Local,
 }
 
-/// Loads the library with this short name from the wheel that has this manifest.
-pub fn load_named(manifest: &Path, name: &str, scope: Scope) -> io::Result<()> {
+/// The library with this short name in the wheel that has this manifest, and its site-packages.
+pub fn look_up<'a>(manifest: &'a Path, name: &str) -> io::Result<(&'a Path, PublicLibrary)> {
     let refuse = |cause: &dyn ToString| {
         io::Error::other(format!("{}: {}", manifest.display(), cause.to_string()))
     };
     let parsed = fs::read(manifest).and_then(|bytes| Manifest::parse(&bytes));
-    let libraries = parsed.map_err(|error| refuse(&error))?.libraries;
-    let library = libraries.get(name);
+    let library = parsed
+        .map_err(|error| refuse(&error))?
+        .libraries
+        .remove(name);
     let library = library.ok_or_else(|| refuse(&format!("it does not list {name}")))?;
     let site = manifest.ancestors().nth(3);
-    load(site.unwrap_or(Path::new("")), library, scope)
+    Ok((site.unwrap_or(Path::new("")), library))
 }

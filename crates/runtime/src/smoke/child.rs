@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 
 use process_wrap::std::ChildWrapper;
 use rocwheel_base::error::{At, Result};
+use rocwheel_base::interrupt;
 use serde::de::DeserializeOwned;
 
 use super::fault::{Failure, Fault};
 use super::os;
 use super::protocol::{Job, MARKER, Message};
+use crate::simulation::Setup;
 
 const START_WORKER: &str = include_str!("scripts/start_worker.py");
 const POLL: Duration = Duration::from_millis(20);
@@ -33,27 +35,12 @@ pub struct Spawner {
     pub time_limit: Duration,
 }
 
-/// How a worker's environment variables differ from the test's.
-#[derive(Debug, Default)]
-pub struct Setup {
-    pub set: Vec<(String, String)>,
-    pub unset: Vec<String>,
-}
-
-impl Setup {
-    /// Replaces whatever mask the user gave HIP.
-    pub fn with_mask(mask: &str) -> Self {
-        Self {
-            set: vec![("HIP_VISIBLE_DEVICES".to_owned(), mask.to_owned())],
-            unset: vec!["CUDA_VISIBLE_DEVICES".to_owned()],
-        }
-    }
-}
-
 /// Does one job after another. A failure ends its process, and the next job gets a fresh one.
 pub struct Worker<'a> {
     spawner: &'a Spawner,
     setup: Setup,
+    /// For each job.
+    pub time_limit: Duration,
     process: Option<Process>,
 }
 
@@ -62,6 +49,7 @@ impl Spawner {
         Worker {
             spawner: self,
             setup,
+            time_limit: self.time_limit,
             process: None,
         }
     }
@@ -74,13 +62,10 @@ impl Spawner {
     fn start(&self, setup: &Setup) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(&self.python);
-        for name in &setup.unset {
-            command.env_remove(name);
-        }
+        setup.apply(&mut command);
         command
             .args(["-S", "-c", START_WORKER])
             .arg(&self.module)
-            .envs(setup.set.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer);
@@ -107,7 +92,7 @@ impl Worker<'_> {
             // A worker that has died is noticed below, with its last words.
             let _ = stdin.write_all(line.as_bytes());
         }
-        let answer = match process.answer(self.spawner.time_limit) {
+        let answer = match process.answer(self.time_limit)? {
             Ok(answer) => serde_json::from_value(answer)
                 .map_err(io::Error::from)
                 .at(python)?,
@@ -124,11 +109,12 @@ struct Process {
 }
 
 impl Process {
-    fn answer(&mut self, time_limit: Duration) -> Result<serde_json::Value, Failure> {
+    fn answer(&mut self, time_limit: Duration) -> Result<Result<serde_json::Value, Failure>> {
         let started = Instant::now();
         let (mut function, mut output) = (None, Vec::new());
         let mut ended: Option<(Instant, Fault)> = None;
         let fault = loop {
+            interrupt::check()?;
             match ended {
                 // A process that the worker left behind may hold the pipe open.
                 Some((when, fault)) if when.elapsed() > TIME_TO_DIE => break fault,
@@ -145,7 +131,7 @@ impl Process {
             match self.lines.recv_timeout(POLL) {
                 Ok(line) => match parse(&line) {
                     Some(Message::Calling(name)) => function = Some(name),
-                    Some(Message::Done(Ok(answer))) => return Ok(answer),
+                    Some(Message::Done(Ok(answer))) => return Ok(Ok(answer)),
                     Some(Message::Done(Err(fault))) => break fault,
                     None => keep(&mut output, &line),
                 },
@@ -157,11 +143,11 @@ impl Process {
             }
         };
         let function = function.filter(|_| !matches!(fault, Fault::Wrong(_)));
-        Err(Failure {
+        Ok(Err(Failure {
             fault,
             function,
             output,
-        })
+        }))
     }
 }
 

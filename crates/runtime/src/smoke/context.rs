@@ -1,19 +1,24 @@
 //! What the user asked for, and what every stage may look at.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rocwheel_base::error::Result;
+use rocwheel_base::interrupt;
 
 use super::cases::Suite;
-use super::child::{Setup, Spawner, Worker};
+use super::child::{Spawner, Worker};
 use super::device::Device;
 use super::knowledge::KNOWLEDGE;
 use super::machine::Machine;
 use super::python::Python;
 use super::sdk::Sdk;
-use super::simulation::{NO_REAL_GPU, Simulation};
+use crate::simulation::{self, Setup, Simulation};
 
 pub const FAMILY_VARIABLE: &str = "ROCM_SDK_TARGET_FAMILY";
+
+/// On a simulated GPU the time limit is for one kernel, and a check gets this much more.
+const TIME_BESIDES_KERNEL: Duration = Duration::from_secs(60);
 
 pub struct Options {
     pub depth: Depth,
@@ -44,18 +49,30 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(options: &'a Options, spawner: Spawner, python: Python) -> Result<Self> {
-        let mut sdk = Sdk::find(&python)?;
-        if let Some(target) = &options.simulate {
-            sdk.simulation = Some(Simulation::new(&spawner.module, target)?);
-        }
-        let machine = Machine::read(&options.system_root, &spawner.python)?;
-        Ok(Self {
+        let mut context = Self {
             options,
+            sdk: Sdk::find(&python)?,
+            machine: Machine::read(&options.system_root, &spawner.python)?,
             spawner,
             python,
-            sdk,
-            machine,
-        })
+        };
+        // Under `rocm-sdk run --simulate`, the GPU that HIP lists must not pass for a real one.
+        let inherited = simulation::inherited().map(|outer| outer.gpu.target.to_string());
+        if let Some(target) = options.simulate.as_ref().or(inherited.as_ref()) {
+            context.simulate(target)?;
+        }
+        Ok(context)
+    }
+
+    pub fn simulate(&mut self, target: &str) -> Result<()> {
+        // The simulation has a folder to remove.
+        interrupt::catch();
+        let Spawner {
+            module, time_limit, ..
+        } = &self.spawner;
+        let gpus = &self.sdk.layout.gpus;
+        self.sdk.simulation = Some(Simulation::new(module, target, gpus, time_limit.as_secs())?);
+        Ok(())
     }
 
     /// Whether it is a failure to have no GPU that the wheels cover.
@@ -65,26 +82,40 @@ impl<'a> Context<'a> {
             && suites.iter().any(|suite| self.sdk.has(suite.short_name()))
     }
 
-    /// A worker that sees this device and no other.
+    /// A worker that sees this device and no other, whatever mask the user gave HIP.
     pub fn worker_on(&self, device: &Device) -> Worker<'_> {
-        let mask = self.machine.mask_for(device.index);
-        self.spawner.worker(Setup::with_mask(&mask))
+        let mut setup = self.for_want_of_rocm_sdk(Setup::default());
+        setup.set("HIP_VISIBLE_DEVICES", self.machine.mask_for(device.index));
+        setup.unset.push("CUDA_VISIBLE_DEVICES".to_owned());
+        self.spawner.worker(setup)
     }
 
-    /// A worker for a simulated GPU, in which `rocm_sdk` loads `family`.
+    /// A worker that sees the simulated GPU, and in which `rocm_sdk` loads `family`.
     ///
     /// A simulation tests the wheels, so it ignores the variables that redirect kernels.
-    pub fn simulating_worker(&self, family: Option<&str>) -> Worker<'_> {
-        let mut setup = Setup::with_mask(NO_REAL_GPU);
-        setup
-            .unset
-            .extend(KNOWLEDGE.kernel_variables.keys().cloned());
+    pub fn simulating_worker(&self, simulation: &Simulation, family: Option<&str>) -> Worker<'_> {
+        let mut setup = self.for_want_of_rocm_sdk(simulation.setup());
+        (setup.unset).extend(KNOWLEDGE.kernel_variables.keys().cloned());
         match family {
-            Some(family) => setup
-                .set
-                .push((FAMILY_VARIABLE.to_owned(), family.to_owned())),
+            Some(family) => setup.set(FAMILY_VARIABLE, family),
             None => setup.unset.push(FAMILY_VARIABLE.to_owned()),
         }
-        self.spawner.worker(setup)
+        // A compiler that is killed leaves its files behind.
+        setup.set("TMPDIR", simulation.folder.path());
+        let mut worker = self.spawner.worker(setup);
+        worker.time_limit = worker.time_limit.saturating_add(TIME_BESIDES_KERNEL);
+        worker
+    }
+
+    /// Where `rocm_sdk` is not installed, sets the variables that it would have.
+    fn for_want_of_rocm_sdk(&self, mut setup: Setup) -> Setup {
+        if self.sdk.request([]).is_none() {
+            let mut recorded = self.sdk.recorded_variables();
+            recorded.retain(|name, _| std::env::var_os(name).is_none());
+            recorded
+                .iter()
+                .for_each(|(name, value)| setup.set(name, value));
+        }
+        setup
     }
 }

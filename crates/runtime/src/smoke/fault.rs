@@ -4,6 +4,7 @@ use std::fmt;
 use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
+use simulator_protocol::{TIMED_OUT, TIMED_OUT_STATUS};
 
 use super::knowledge::KNOWLEDGE;
 
@@ -76,6 +77,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// Whether the simulator ended the process, because a kernel took too long.
+    pub fn is_simulators_time_limit(&self) -> bool {
+        self.fault == Fault::Exit(TIMED_OUT_STATUS)
+            && self.output.iter().any(|line| line.contains(TIMED_OUT))
+    }
+
     /// The line of output that most likely says what went wrong.
     pub fn last_words(&self) -> Option<&str> {
         let mut lines = self.output.iter();

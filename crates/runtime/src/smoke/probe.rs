@@ -29,7 +29,11 @@ impl Probe {
             return Ok(Self::Skipped("the wheels have no HIP runtime"));
         }
         let job = Job::ListDevices(sdk.with_hip(None));
-        let mut inventory: Inventory = match context.spawner.run(&job)? {
+        let listed = match &sdk.simulation {
+            Some(simulation) => context.simulating_worker(simulation, None).run(&job)?,
+            None => context.spawner.run(&job)?,
+        };
+        let mut inventory: Inventory = match listed {
             Ok(inventory) => inventory,
             Err(failure) => return Self::of_failure(failure, sdk),
         };
@@ -45,7 +49,7 @@ impl Probe {
         match &failure.fault {
             Fault::CannotLoad(_) => Ok(Self::Skipped("the HIP runtime does not load")),
             Fault::CannotStart(cause) if sdk.simulation.is_some() => {
-                let remedy = "Name one GPU, such as gfx1100 or gfx90a:xnack+; `rocwheel families` lists them.";
+                let remedy = "Reinstall rocwheel, or the core wheel.";
                 Err(Error::new("--simulate", cause, remedy))
             }
             _ => Ok(Self::Failed(failure)),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::cases::Case;
 use super::device::Device;
 use super::fault::Fault;
-use super::simulation::{Launch, Simulation};
+use super::simulation::Launch;
 
 /// Starts a line that is a [`Message`].
 pub const MARKER: &str = "rocwheel-worker:";
@@ -29,6 +29,8 @@ pub enum Job {
     Run(PathBuf, Vec<String>),
     /// Answers with an [`Inventory`].
     ListDevices(Libraries),
+    /// Answers whether comgr takes the right code from two bundles, if it has a cache.
+    Unbundle(Libraries),
     /// Answers with a [`Verified`].
     Compute(Libraries, Case),
 }
@@ -45,7 +47,6 @@ impl Job {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Libraries {
     pub site: PathBuf,
-    pub simulation: Option<Simulation>,
     /// What the installed `rocm_sdk` is to load first, so that its choice of files is the one used.
     pub through_sdk: Option<SdkRequest>,
     pub libraries: Vec<PublicLibrary>,

@@ -7,13 +7,13 @@ use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_check::{PackageReport, Status};
 use rocwheel_model::layout::{Layout, Os, Role};
-use rocwheel_model::manifest::PublicLibrary;
+use rocwheel_model::manifest::{Manifest, PublicLibrary};
 use rocwheel_model::names;
 use rocwheel_wheel::environment::{self, Distribution};
 
 use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
-use super::simulation::Simulation;
+use crate::simulation::Simulation;
 
 /// The short name of the HIP runtime.
 pub const HIP: &str = "amdhip64";
@@ -28,7 +28,7 @@ pub struct Sdk {
     pub checked: rocwheel_check::Report,
     /// Everything that Python can import, in the order that it looks.
     pub distributions: Vec<Distribution>,
-    /// What takes the place of HIP, if anything does.
+    /// What takes the place of the driver, if anything does.
     pub simulation: Option<Simulation>,
 }
 
@@ -177,6 +177,16 @@ impl Sdk {
         })
     }
 
+    /// The variables that the installed manifests have `rocm_sdk` set, unless the user has.
+    pub fn recorded_variables(&self) -> BTreeMap<String, String> {
+        let installed = self.packages().filter_map(|package| {
+            let path = self.site.join(package.manifest.path(&package.dir));
+            Manifest::parse(&std::fs::read(path).ok()?).ok()
+        });
+        let libraries = installed.flat_map(|manifest| manifest.libraries.into_values());
+        libraries.flat_map(|library| library.variables).collect()
+    }
+
     /// HIP, and then `more`.
     pub fn with_hip(&self, more: Option<&PublicLibrary>) -> Libraries {
         let hip = self.library(HIP, None).map(|(_, library)| library);
@@ -187,7 +197,6 @@ impl Sdk {
         let hip = hip.or(drivers.as_ref());
         Libraries {
             site: self.site.clone(),
-            simulation: self.simulation.clone(),
             through_sdk: None,
             libraries: hip.into_iter().chain(more).cloned().collect(),
         }

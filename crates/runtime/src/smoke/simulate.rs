@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::Finding;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
 use rocwheel_model::layout::Role;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use super::context::{Context, Depth, Options};
 use super::probe::{Probe, Usable};
 use super::python::Python;
 use super::report::{Check, Outcome};
-use super::simulation::{Simulation, unchecked};
+use super::simulation::unchecked;
 use super::stages::{compute, load};
 use super::verdict::Verdict;
 
@@ -53,7 +53,7 @@ pub fn every_target(
         let has_kernels = matches!(package.manifest.role, Role::Libraries | Role::Device);
         let targets = package.manifest.targets.iter();
         for target in targets.filter(|target| has_kernels && wanted.contains(*target)) {
-            if seen.insert((&package.dir, target)) {
+            if seen.insert((package.dir.clone(), target.clone())) {
                 claims.push((index, target.clone()));
             }
         }
@@ -61,17 +61,21 @@ pub fn every_target(
     let mut runs = Vec::new();
     for (index, target) in claims {
         interrupt::check()?;
-        context.sdk.simulation = Some(Simulation::new(&spawner.module, &target)?);
-        let kernels = &context.sdk.checked.packages[index];
-        let not_run =
-            |why: &str| unchecked(&kernels.dir, format!("{target} was not simulated: {why}"));
-        if !context.sdk.layout.gpus.gpus.contains_key(&target) {
-            findings.push(not_run("it is newer than the simulator"));
+        let folder = context.sdk.checked.packages[index].dir.clone();
+        let not_run = |why: &str| unchecked(&folder, format!("{target} was not simulated: {why}"));
+        if simulator_protocol::Gpu::named(&target, &context.sdk.layout.gpus).is_err() {
+            findings.push(not_run("no layout describes it"));
             continue;
         }
+        context.simulate(&target)?;
+        let kernels = &context.sdk.checked.packages[index];
         let probe = Probe::run(&context)?;
         let Some(device) = probe.inventory().and_then(|found| found.devices.first()) else {
-            findings.push(not_run("the HIP runtime does not load"));
+            findings.push(not_run(&match &probe {
+                Probe::Skipped(reason) => reason.to_string(),
+                Probe::Failed(failure) => failure.to_string(),
+                Probe::Listed(_) => "the wheels' HIP runtime does not accept it".to_owned(),
+            }));
             continue;
         };
         let stage = compute::run(&context, &[Usable { device, kernels }], &loaded.unloadable)?;
@@ -99,7 +103,7 @@ pub fn every_target(
 
 /// The smoke test's remedies are for someone who installed the wheels.
 fn for_builder(finding: Finding, target: &str) -> Finding {
-    if !finding.is_blocking() {
+    if !finding.is_blocking() || finding.code == Code::Hang {
         return finding;
     }
     let remedy = format!("Rebuild this library for {target}. --json has what it printed.");

@@ -8,6 +8,7 @@ use rocwheel_base::paths::in_prefix;
 use rocwheel_binary::elf::{Flaw, RunPath};
 
 use crate::checks::Checker;
+use crate::defects;
 use crate::facts::HostBinary;
 
 const RELINK: &str = "Link it again. patchelf before 0.19 does this to some files.";
@@ -18,6 +19,9 @@ impl Checker<'_> {
         for (path, binary) in self.tree.binaries() {
             self.check_flaws(path, binary);
             self.check_run_path(path, &binary.linkage.run_path);
+            for defect in defects::of(path, self.tree, self.layout) {
+                self.add(defects::finding(path, defect));
+            }
             if let Some(soname) = binary.linkage.soname.as_deref() {
                 let earlier = by_soname.entry(soname).or_default();
                 if self.check_soname(path, soname, earlier) {

@@ -105,11 +105,31 @@ pub fn is_runtime_fault(failure: &Failure) -> bool {
 }
 
 pub fn runtime_fault(context: &Context, doing: impl Display, failure: &Failure) -> Finding {
+    if context.sdk.simulation.is_some() {
+        let remedy = format!(
+            "The simulator may not suit this HIP runtime: test on a real GPU, and {REPORT}."
+        );
+        return Code::RuntimeFault.at("--simulate", format!("{doing}: {failure}"), remedy);
+    }
     Code::RuntimeFault.at(
         context.machine.system(),
         format!("{doing}: {failure}"),
         format!("This comes before any kernel runs, so suspect the driver: {DRIVER_REMEDY}."),
     )
+}
+
+/// What the static checks found wrong with this library's kernels. HIP gives only a status.
+fn damage_to<'a>(context: &'a Context, library: &PublicLibrary, gpu: &str) -> Option<&'a Finding> {
+    let folder = library.kernels.as_ref()?;
+    let findings = context.sdk.checked.findings.iter();
+    let damage = findings.filter(|f| f.is_blocking() && paths::below(folder, &f.file).is_some());
+    // A mismatch with RECORD says least.
+    damage.min_by_key(|f| {
+        (
+            !f.file.contains(gpu),
+            matches!(f.code, Code::BadRecord | Code::MissingFile),
+        )
+    })
 }
 
 pub fn compute_failure(
@@ -123,7 +143,14 @@ pub fn compute_failure(
     if is_runtime_fault(failure) {
         return runtime_fault(context, doing, failure);
     }
-    let cause = format!("{doing}: {failure}");
+    let is_simulated = context.sdk.simulation.is_some();
+    let mut cause = format!("{doing}: {failure}");
+    if let Some(damage) = damage_to(context, library, &device.target).filter(|_| is_simulated) {
+        cause += &format!(
+            ". The static checks report {}: {}",
+            damage.file, damage.cause
+        );
+    }
     let reinstall = format!("Run {}.", context.sdk.reinstall(kernels));
     let repair = variables::redirect_of(&context.machine, suite.short_name()).unwrap_or(reinstall);
     let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
@@ -138,6 +165,7 @@ pub fn compute_failure(
             Code::UnreadableKernels.at(library.kernels.as_ref().unwrap_or(&library.path), cause, repair)
         }
         (_, Fault::Wrong(_)) => code.at(&library.path, cause, format!("Do not trust this GPU's results with these wheels; try another ROCm release, and {REPORT}.")),
+        (_, Fault::Hung { .. }) if is_simulated => code.at(&library.path, cause, "Raise --time-limit. If the kernel never ends, its code object is damaged."),
         (_, Fault::Hung { .. }) => code.at(&library.path, cause, format!("Look for a GPU reset in {DRIVER_LOG}. On a slow machine, raise --time-limit.")),
         (Case::Rocblas(_) | Case::Hipblaslt(_), _) => {
             code.at(&library.path, cause, format!("A missing or damaged kernel file does this. {repair} If it fails again, {REPORT}."))

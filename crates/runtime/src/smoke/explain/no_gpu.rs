@@ -3,6 +3,8 @@
 use rocwheel_base::finding::{Code, Finding};
 
 use super::{variables, windows};
+use rocwheel_binary::device::TargetId;
+
 use crate::smoke::context::Context;
 use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::machine::{AMD, DeviceFile, Machine};
@@ -105,4 +107,15 @@ fn on_wsl(context: &Context) -> Finding {
         )
     };
     Code::WslRuntime.at("/dev/dxg", cause, remedy)
+}
+
+/// The driver offered a GPU, so it is the runtime that turned it down.
+pub fn simulated(context: &Context, target: &TargetId) -> Finding {
+    let (sdk, gpu) = (&context.sdk, &target.processor);
+    let cause = format!("the wheels' HIP runtime does not accept a simulated {target}");
+    if sdk.covering(gpu).next().is_none() {
+        return Code::UncoveredGpu.at(gpu, cause, sdk.how_to_cover(gpu));
+    }
+    let remedy = "It may be older than this GPU. For its reason, run a HIP program under `rocm-sdk run --simulate` with AMD_LOG_LEVEL=1.";
+    Code::UnsupportedGpu.at(gpu, cause, remedy)
 }

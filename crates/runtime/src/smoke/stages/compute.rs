@@ -91,10 +91,10 @@ fn run_suite(
     }
 
     let is_simulated = sdk.simulation.is_some();
-    let mut worker = if is_simulated {
+    let mut worker = if let Some(simulation) = &sdk.simulation {
         let has_choice = sdk.families().count() > 1;
         let family = usable.kernels.manifest.family.as_deref();
-        context.simulating_worker(family.filter(|_| has_choice))
+        context.simulating_worker(simulation, family.filter(|_| has_choice))
     } else {
         context.worker_on(device)
     };
@@ -153,7 +153,11 @@ fn run_suite(
                 );
                 checks.push(Check::new(&case, Outcome::Skipped, reason));
             }
-            Err(failure) => {
+            Err(mut failure) => {
+                if is_simulated && failure.is_simulators_time_limit() {
+                    let seconds = context.spawner.time_limit.as_secs();
+                    failure.fault = Fault::Hung { seconds };
+                }
                 reason_to_stop = match failure.fault {
                     Fault::Hung { .. } => Some("an earlier check hung"),
                     _ => failures::is_runtime_fault(&failure).then_some("the HIP runtime failed"),

@@ -5,7 +5,7 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
 use rocwheel_check::PackageReport;
 
-use crate::smoke::child::Setup;
+use crate::simulation::Setup;
 use crate::smoke::context::{Context, FAMILY_VARIABLE};
 use crate::smoke::device::Device;
 use crate::smoke::explain::{failures, shadows, windows};

@@ -11,9 +11,9 @@ use rocwheel_base::error::Result;
 use rocwheel_base::text;
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::tools;
+use super::{comgr_cache, tools};
+use crate::simulation::Setup;
 use crate::smoke::cases::Suite;
-use crate::smoke::child::Setup;
 use crate::smoke::context::{Context, Depth};
 use crate::smoke::explain::failures;
 use crate::smoke::explain::shadows;
@@ -118,6 +118,10 @@ pub fn run(context: &Context) -> Result<Loaded> {
             }
         }
     }
+    if let Some((check, finding)) = comgr_cache::probe(context)? {
+        checks.push(check);
+        findings.extend(finding);
+    }
     if !tools.is_empty() {
         let working = failures.iter().filter(|failure| failure.is_none()).count();
         summary += &format!(", {working} of {} run", text::count(tools.len(), "tool"));
@@ -147,7 +151,6 @@ fn load_through_sdk(context: &Context, waived: &[String]) -> Result<Option<Resul
     };
     let job = Job::Load(Libraries {
         site: sdk.site.clone(),
-        simulation: None,
         through_sdk: Some(request),
         libraries: Vec::new(),
     });

@@ -1,5 +1,6 @@
 //! The stages of the test. Each returns its part of the report.
 
+mod comgr_cache;
 pub mod compute;
 pub mod gpus;
 pub mod install;

@@ -38,7 +38,10 @@ pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
         _ => devices.is_some_and(<[_]>::is_empty),
     };
     if sees_none && context.needs_gpu() {
-        let finding = no_gpu::explain(context);
+        let finding = match &context.sdk.simulation {
+            Some(simulation) => no_gpu::simulated(context, &simulation.settings.gpu.target),
+            None => no_gpu::explain(context),
+        };
         facts.push(finding.cause.clone());
         findings.push(finding);
     }

@@ -6,14 +6,17 @@ use std::ffi::CStr;
 use std::mem;
 use std::time::Instant;
 
+use simulator_protocol::{Gpu, VRAM_SIZE};
+
 use super::api::*;
 use super::numbers::{self, Numbers};
 use super::reply::{Result, cannot_load};
-use crate::loader;
+use super::simulator;
 use crate::smoke::cases::{Element, Gemm};
 use crate::smoke::device::{Device, DeviceKind};
 use crate::smoke::fault::Fault;
 use crate::smoke::protocol::{Inventory, Verified};
+use crate::{loader, simulation};
 
 /// Not one, so that a library that ignores it fails.
 pub const ALPHA: f32 = 2.0;
@@ -40,9 +43,26 @@ pub fn inventory() -> Result<Inventory> {
             version / 100_000 % 100,
             version % 100_000
         ),
-        devices: (0..count).map(describe).collect::<Result<_>>()?,
+        devices: match simulation::inherited() {
+            Some(settings) if simulator::is_stand_in() => vec![as_asked_for(&settings.gpu)],
+            _ => (0..count).map(describe).collect::<Result<_>>()?,
+        },
         loaded: loader::loaded_files().map_err(cannot_load)?,
     })
+}
+
+/// A stand-in for HIP cannot see the simulated GPU, and its own devices were not asked about.
+fn as_asked_for(gpu: &Gpu) -> Device {
+    Device {
+        index: 0,
+        name: gpu.product_name(),
+        target: gpu.target.processor.clone(),
+        target_id: gpu.target.to_string(),
+        memory: VRAM_SIZE,
+        integrated: gpu.integrated,
+        kind: DeviceKind::Simulated,
+        covered: false,
+    }
 }
 
 fn describe(index: i32) -> Result<Device> {
@@ -63,9 +83,9 @@ fn describe(index: i32) -> Result<Device> {
         target_id,
         memory: properties.totalGlobalMem as u64,
         integrated: properties.integrated != 0,
-        kind: match loader::global_symbol("rocwheel_stand_in") {
-            _ if super::simulator::is_running() => DeviceKind::Simulated,
-            Some(_) => DeviceKind::StandIn,
+        kind: match simulation::inherited() {
+            Some(_) => DeviceKind::Simulated,
+            None if simulator::is_stand_in() => DeviceKind::StandIn,
             None => DeviceKind::Gpu,
         },
         covered: false,

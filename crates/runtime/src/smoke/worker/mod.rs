@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod api;
+mod comgr;
 mod device;
 mod hipblaslt;
 mod hiprtc;
@@ -22,6 +23,7 @@ use super::fault::Fault;
 use super::os;
 use super::protocol::{Job, Libraries, Message, SdkRequest, Verified};
 use crate::loader::{self, Scope};
+use crate::simulation;
 use reply::{Result, announce, cannot_load, send};
 
 /// The `rocm_sdk` package of the environment under test. An error is the exception that it raised.
@@ -56,9 +58,13 @@ fn perform(job: Job, rocm_sdk: &dyn RocmSdk) -> Result<Value> {
             load(&libraries, rocm_sdk)?;
             json!(device::inventory()?)
         }
+        Job::Unbundle(libraries) => {
+            load(&libraries, rocm_sdk)?;
+            json!(comgr::unbundles_rightly()?)
+        }
         Job::Compute(libraries, case) => {
             load(&libraries, rocm_sdk)?;
-            json!(match libraries.simulation {
+            json!(match simulation::inherited() {
                 Some(_) => simulator::watch(&libraries.site, || compute(&case))?,
                 None => compute(&case)?,
             })
@@ -68,7 +74,9 @@ fn perform(job: Job, rocm_sdk: &dyn RocmSdk) -> Result<Value> {
 
 fn load(wanted: &Libraries, rocm_sdk: &dyn RocmSdk) -> Result {
     announce(os::LOAD_FUNCTION);
-    wanted.simulation.iter().try_for_each(simulator::start)?;
+    if simulation::inherited().is_some() {
+        simulator::events()?;
+    }
     if let Some(request) = &wanted.through_sdk {
         announce("rocm_sdk.initialize_process");
         rocm_sdk.load(request).map_err(Fault::Raised)?;
