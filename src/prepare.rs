@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Waiver};
 use rocwheel_base::pattern::Pattern;
-use rocwheel_check::tree::{Package, Tree};
+use rocwheel_check::tree::{Origin, Package, Tree};
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_pack::input::Input;
 use rocwheel_pack::plan::{Plan, Request, SearchPath, Shape};
@@ -58,7 +58,7 @@ impl Recipe {
             release_families: &self.release_families,
             shape: self.shape.clone(),
             search_path: &SearchPath::new(&self.search_path)?,
-            runtime: Some(&Runtime::gather(&self.runtimes, &self.native_module)?),
+            runtime: &Runtime::gather(&self.runtimes, &self.native_module)?,
         })
     }
 
@@ -102,6 +102,7 @@ fn tree_of(
     let mut tree = Tree {
         targets: plan.release.targets.clone(),
         unpacked: plan.unpacked.clone(),
+        origin: Origin::Plan,
         findings: plan.findings.clone(),
         ..Tree::default()
     };

@@ -80,7 +80,7 @@ impl Families {
 /// A prefix names no family, and the usual remedy is a flag that this command lacks.
 fn without_the_flag(error: Error) -> Error {
     match error {
-        Error::Refused { file, cause, .. } if file == "--family" => {
+        Error::NoFamily { cause, .. } => {
             let remedy = "Only artifacts name families. Give `rocwheel build` a --family.";
             Error::new("INPUT", cause, remedy)
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::error::{At, Error, Explanation, Result};
 use rocwheel_base::finding::{Finding, Severity};
 use rocwheel_base::text;
 use rocwheel_check::Coverage;
@@ -43,21 +43,13 @@ struct Document {
     changes: Vec<Change>,
     kernels: Vec<KernelChange>,
     added: Vec<String>,
-    error: Option<Refusal>,
+    error: Option<Explanation>,
 }
 
 #[derive(Deserialize)]
 struct Wheel {
     file: String,
     size: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Refusal {
-    file: String,
-    cause: String,
-    remedy: String,
 }
 
 impl Github {
@@ -111,7 +103,7 @@ impl Document {
         let refusal = self
             .error
             .iter()
-            .map(|error| output::inert(&error.message()) + "\n");
+            .map(|error| output::inert(&message(error)) + "\n");
         let coverage = self.coverage.chunk_by(|a, b| a.package == b.package);
         String::from_iter(coverage.map(|cells| output::coverage(cells) + "\n"))
             + &diff::changes(&self.changes, &self.kernels)
@@ -124,7 +116,7 @@ impl Document {
         let mut commands = String::from_iter(
             self.error
                 .iter()
-                .map(|e| command("error", "rocwheel", &e.message())),
+                .map(|e| command("error", "rocwheel", &message(e))),
         );
         let active: Vec<_> = self
             .findings
@@ -150,10 +142,14 @@ impl Document {
     }
 }
 
-impl Refusal {
-    fn message(&self) -> String {
-        format!("error: {}: {}. {}", self.file, self.cause, self.remedy)
-    }
+fn message(
+    Explanation {
+        file,
+        cause,
+        remedy,
+    }: &Explanation,
+) -> String {
+    format!("error: {file}: {cause}. {remedy}")
 }
 
 fn command(level: &str, title: &str, message: &str) -> String {

@@ -148,7 +148,7 @@ pub fn refuse(error: &Error, json: bool) -> i32 {
     output::error(error, json);
     match error {
         Error::Interrupted { signal } => 128 + signal,
-        Error::Refused { .. } => EXIT_USAGE,
+        _ => EXIT_USAGE,
     }
 }
 

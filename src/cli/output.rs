@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use rocwheel_base::error::Error;
+use rocwheel_base::error::{Error, Explanation};
 use rocwheel_base::finding::{Finding, Severity};
 use rocwheel_base::text;
 use rocwheel_check::{Coverage, Report, Status};
@@ -38,19 +38,22 @@ pub fn json(ok: bool, body: &impl Serialize) {
 }
 
 pub fn error(error: &Error, as_json: bool) {
-    let _ = match error {
-        Error::Refused {
+    let explanation = error.explanation();
+    let _ = match &explanation {
+        Some(Explanation {
             file,
             cause,
             remedy,
-        } => {
+        }) => {
             let [file, cause, remedy] = [file, cause, remedy].map(|text| inert(text));
             writeln!(io::stderr(), "error: {file}: {cause}\n  {remedy}")
         }
-        Error::Interrupted { .. } => writeln!(io::stderr(), "Interrupted; nothing was written."),
+        None => writeln!(io::stderr(), "Interrupted; nothing was written."),
     };
-    if as_json {
-        json(false, &json!({ "error": error }));
+    match error {
+        _ if !as_json => {}
+        Error::Interrupted { signal } => json(false, &json!({"error": {"signal": signal}})),
+        _ => json(false, &json!({"error": explanation})),
     }
 }
 

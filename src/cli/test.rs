@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use rocwheel_base::error::Result;
+use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::Finding;
 use rocwheel_base::{paths, text};
 use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
@@ -75,7 +75,10 @@ impl Test {
             simulate: self.simulate,
             system_root: self.system_root,
         };
-        let mask = |error| serde_json::from_value(smoke::masked(&error)).unwrap_or(error);
+        let mask = |error: Error| {
+            serde_json::from_value(smoke::masked(&error.explanation()))
+                .map_or(error, Error::Refused)
+        };
         let report = smoke::run(spawner, &options).map_err(|e| if json { mask(e) } else { e })?;
         if json {
             output::json(report.passed, &smoke::masked(&report));
@@ -195,7 +198,7 @@ fn tally(checks: &[&Check]) -> String {
     let speeds = checks
         .iter()
         .filter_map(|check| Some((check.gflops?, check)));
-    let fastest = speeds.max_by(|a, b| a.0.total_cmp(&b.0));
+    let fastest = speeds.max_by(|(one, _), (other, _)| one.total_cmp(other));
     let parts = [
         (passed > 0).then(|| format!("{passed} passed")),
         smoke::levels(checks),

@@ -9,6 +9,7 @@ use rocwheel_binary::device::gpu_in_name;
 use rocwheel_check::Status;
 use rocwheel_check::facts::{Facts, KernelId};
 use rocwheel_check::tree::Tree;
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::names;
 
@@ -103,7 +104,7 @@ impl Inventory {
                 };
                 let names = gpus
                     .iter()
-                    .map(|gpu| paths::join(gpu, name.trim_end_matches(".zlib")));
+                    .map(|gpu| paths::join(gpu, FORMATS.uncompressed(name)));
                 self.add(Topic::KernelFiles, library.trim_end_matches('/'), names);
             }
             if let (Facts::Device(codes), Some(gpu)) = (&*file.facts, gpu_in_name(in_prefix(path)))

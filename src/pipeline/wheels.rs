@@ -166,7 +166,7 @@ fn tools_package(
                 payload.path(layout.library_dir()),
                 paths::join(&release.payload_dir(Role::Core, None), layout.vendor_dir()),
             ],
-            "PYTHONPATH": [payload.path("libexec/rocprofiler-compute")],
+            "PYTHONPATH": Vec::from_iter(layout.profiler_python_path.iter().map(|folder| payload.path(folder))),
         }),
         _ => json!({}),
     };

@@ -17,6 +17,8 @@ pub mod pattern;
 #[cfg(feature = "files")]
 pub mod sha256;
 #[cfg(feature = "files")]
+pub mod tally;
+#[cfg(feature = "files")]
 pub mod text;
 #[cfg(feature = "files")]
 pub mod walk;

@@ -71,7 +71,7 @@ pub fn through_links<'a>(
     None
 }
 
-/// The way from one folder to another; empty if they are the same.
+/// The relative path from one folder to another; empty if they are the same.
 pub fn relative(from: &str, to: &str) -> String {
     let from: Vec<_> = from.split('/').filter(|part| !part.is_empty()).collect();
     let to: Vec<_> = to.split('/').filter(|part| !part.is_empty()).collect();

@@ -81,7 +81,7 @@ fn unreadable(root: &Path, error: walkdir::Error) -> Result<Found> {
             origin,
             node: Node::Unpackable(UNREADABLE),
         }),
-        _ => Err(Error::io(&origin, &error)),
+        _ => Err(Error::io(&origin, error)),
     }
 }
 

@@ -9,18 +9,18 @@ const MARK: &[u8] = b"\0rocwheel launches\0";
 /// Linux's `PATH_MAX`.
 const MAX_TRAILER: u64 = 4096;
 
-/// `way` leads from the launcher's folder to the program.
-pub fn with_target(launcher: &Content, way: &str) -> Content {
+/// `relative_path` leads from the launcher's folder to the program.
+pub fn with_target(launcher: &Content, relative_path: &str) -> Content {
     let mut content = launcher.clone();
-    content.append(&Content::literal([MARK, way.as_bytes()].concat()));
+    content.append(&Content::literal([MARK, relative_path.as_bytes()].concat()));
     content
 }
 
-/// The way to its program, if this file is a launcher.
+/// The relative path of its program, if this file is a launcher.
 pub fn target_of(data: &dyn ReadAt) -> io::Result<Option<String>> {
     let tail = data.peek(data.size().saturating_sub(MAX_TRAILER), MAX_TRAILER)?;
-    let way = memchr::memmem::rfind(&tail, MARK).map(|start| &tail[start + MARK.len()..]);
-    Ok(way
-        .filter(|way| !way.contains(&0))
-        .map(|way| String::from_utf8_lossy(way).into_owned()))
+    let relative_path = memchr::memmem::rfind(&tail, MARK).map(|start| &tail[start + MARK.len()..]);
+    Ok(relative_path
+        .filter(|relative_path| !relative_path.contains(&0))
+        .map(|relative_path| String::from_utf8_lossy(relative_path).into_owned()))
 }

@@ -3,11 +3,11 @@
 use rocwheel_base::paths;
 use rocwheel_model::layout::{Kernels, Pattern};
 
-use crate::facts::Carried;
+use crate::facts::AnyBinary;
 use crate::tree::Tree;
 
 /// The folder that the library at `path` will use or, if none exists, the one that it should have.
-pub fn of(tree: &Tree, path: &str, binary: Carried, rules: &Kernels) -> Option<String> {
+pub fn of(tree: &Tree, path: &str, binary: AnyBinary, rules: &Kernels) -> Option<String> {
     let places = rules
         .search
         .iter()
@@ -28,7 +28,7 @@ pub fn of(tree: &Tree, path: &str, binary: Carried, rules: &Kernels) -> Option<S
 }
 
 /// A search entry with a `*` is a path that only some builds have, and those that do spell it out.
-fn places_named<'a>(entry: &'a str, binary: Carried<'a>) -> Vec<&'a str> {
+fn places_named<'a>(entry: &'a str, binary: AnyBinary<'a>) -> Vec<&'a str> {
     if !entry.contains('*') {
         return vec![entry];
     }

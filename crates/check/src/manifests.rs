@@ -4,7 +4,7 @@ use rocwheel_base::paths::{self, in_prefix};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
 
-use crate::loading::{Processes, linux, windows};
+use crate::loading::{Processes, Resolution, linux, windows};
 use crate::tree::{Package, Tree};
 use crate::{defects, kernel_folder};
 
@@ -63,11 +63,13 @@ fn describe(package: &Package, tree: &Tree, layout: &Layout) -> Manifest {
 /// If a public library has several file names, its SONAME is the one that is listed.
 fn add_elf(manifest: &mut Manifest, process: &linux::Process, layout: &Layout) {
     let root = process.root();
-    for (name, outcome) in &root.needs {
-        if *outcome == linux::Outcome::Host {
-            manifest.host_libraries.insert(name.to_string());
-        }
-    }
+    let left_to_host = root
+        .needs
+        .iter()
+        .filter(|need| need.resolution == Resolution::Host);
+    manifest
+        .host_libraries
+        .extend(left_to_host.map(|need| need.name.clone()));
     let Some(name) = layout.public_library_at(root.path) else {
         return;
     };
@@ -86,9 +88,9 @@ fn add_elf(manifest: &mut Manifest, process: &linux::Process, layout: &Layout) {
 /// version: `amdhip64.dll` is an older runtime than `amdhip64_6.dll`.
 fn add_dll(manifest: &mut Manifest, process: &windows::Process, layout: &Layout) {
     let root = process.root();
-    for (dll, _, outcome) in &root.needs {
-        if let windows::Outcome::Host(_) = outcome {
-            let dll = dll.to_lowercase();
+    for need in &root.needs {
+        if need.resolution == Resolution::Host {
+            let dll = need.name.to_lowercase();
             if let Some((name, _)) = layout.library_named(&dll) {
                 manifest
                     .driver_libraries
@@ -134,7 +136,9 @@ fn is_exclusive(path: &str, process: &windows::Process, layout: &Layout) -> bool
 }
 
 fn add_kernels(library: &mut PublicLibrary, name: &str, tree: &Tree, layout: &Layout) {
-    let binary = tree.facts(&library.path).and_then(|facts| facts.carried());
+    let binary = tree
+        .facts(&library.path)
+        .and_then(|facts| facts.any_binary());
     if let (Some(rules), Some(binary)) = (&layout.libraries[name].kernels, binary)
         && let Some(folder) = kernel_folder::of(tree, &library.path, binary, rules)
     {

@@ -1,7 +1,7 @@
 //! Stands in for a link to a program, which a wheel cannot hold.
 //!
 //! A copy would not do: compiler drivers find their companions from their own location. The
-//! packager appends a trailer that ends in a NUL and the way from this file's folder to the program.
+//! packager appends a trailer that ends in a NUL and the program's path relative to this file.
 
 #[cfg(windows)]
 mod windows;
@@ -39,9 +39,12 @@ fn target() -> io::Result<PathBuf> {
     let mut tail = Vec::new();
     own.seek(SeekFrom::End(-MAX_WAY))?;
     own.read_to_end(&mut tail)?;
-    let way = tail.rsplit(|&byte| byte == 0).next().unwrap_or_default();
+    let relative_path = tail.rsplit(|&byte| byte == 0).next().unwrap_or_default();
     path.pop();
-    for step in str::from_utf8(way).map_err(io::Error::other)?.split('/') {
+    for step in str::from_utf8(relative_path)
+        .map_err(io::Error::other)?
+        .split('/')
+    {
         match step {
             ".." => _ = path.pop(),
             name => path.push(name),

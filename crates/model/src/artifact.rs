@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
+use crate::formats::FORMATS;
 use crate::layout::Role;
 
-const COMPONENTS: [&str; 6] = ["lib", "run", "dev", "doc", "dbg", "test"];
 pub const DIST_INFO: &str = "share/therock/dist_info.json";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,16 +26,24 @@ impl Artifact {
             .split(':')
             .next()
             .filter(|&target| target != "generic");
-        COMPONENTS.contains(&component).then(|| Self {
-            name: name.to_owned(),
-            component: component.to_owned(),
-            target: target.map(str::to_owned),
-            wheel: None,
-        })
+        FORMATS
+            .components
+            .all
+            .iter()
+            .any(|known| known == component)
+            .then(|| Self {
+                name: name.to_owned(),
+                component: component.to_owned(),
+                target: target.map(str::to_owned),
+                wheel: None,
+            })
     }
 
     pub fn is_needed_at_run_time(&self) -> bool {
-        matches!(&*self.component, "lib" | "run")
+        FORMATS
+            .components
+            .needed_at_run_time
+            .contains(&self.component)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a ROCm release is made of: its layout, its names and its manifests.
 
 pub mod artifact;
+pub mod formats;
 pub mod layout;
 pub mod manifest;
 pub mod names;

@@ -1,5 +1,8 @@
 //! The files that rocwheel itself adds to the wheels that it builds.
 
+use crate::manifest;
+
+const THEROCK_DEVEL_LINKS: &str = ".devel_links";
 /// Holds the devel wheel's files until they are first used.
 pub const DEVEL_TAR: &str = "_devel.tar";
 /// Beside the extension module, on Linux. It is only ever opened by its path.
@@ -24,4 +27,14 @@ pub fn gap_record(gpu: &str) -> String {
 
 pub fn is_gap_record(name: &str) -> bool {
     name.starts_with(GAP_RECORD)
+}
+
+/// Whether a packager, rocwheel or TheRock's, added this file to a payload. Python may have
+/// compiled it since.
+pub fn is_added_by_packager(path: &str) -> bool {
+    match path.split_once('/') {
+        Some(("__pycache__", name)) => name.starts_with("__init__."),
+        Some((folder, _)) => [manifest::FOLDER, THEROCK_DEVEL_LINKS].contains(&folder),
+        None => path == "__init__.py" || is_in_core(path),
+    }
 }

@@ -70,14 +70,15 @@ fn extras(release: &Release) -> BTreeMap<String, Vec<Pin>> {
         (Role::Devel, release.has_devel),
         (
             Role::Profiler,
-            release.has_profiler || release.spans_platforms(),
+            release.has_profiler || release.shape.spans_platforms(),
         ),
     ];
     let mut extras = BTreeMap::<_, Vec<_>>::new();
     for (role, _) in offered.into_iter().filter(|(_, is_offered)| *is_offered) {
         let extra = logical_name(role);
         if !release.is_per_family(role) {
-            let platform = (role == Role::Profiler && release.spans_platforms()).then_some("linux");
+            let platform =
+                (role == Role::Profiler && release.shape.spans_platforms()).then_some("linux");
             let distribution = release.distribution(role, None);
             extras.insert(
                 extra,

@@ -8,8 +8,11 @@ use goblin::elf::dynamic::{
 };
 use goblin::elf::section_header::SHT_DYNSYM;
 use goblin::elf::sym::Sym;
+use goblin::elf::sym::sym64::SIZEOF_SYM;
 use goblin::elf::symver::{VER_FLG_BASE, VER_FLG_WEAK, VERSYM_VERSION};
 use rocwheel_base::read::{ReadAt, malformed};
+use scroll::ctx::TryFromCtx;
+use scroll::{Endian, LE, Pread};
 use serde::{Deserialize, Serialize};
 
 use super::image::{Image, decode};
@@ -35,57 +38,91 @@ pub(super) struct NeedRecord {
     pub versions: Vec<(u16, VersionNeed)>,
 }
 
-/// The offsets of up to `count` records, each of which holds the distance to the next at `link`.
-fn chain(data: &dyn ReadAt, first: u64, count: u64, link: u64) -> io::Result<Vec<u64>> {
-    let mut offsets = Vec::new();
+// goblin reads these only through section headers, and from a file that is wholly in memory.
+
+#[derive(Pread)]
+struct Verneed {
+    _vn_version: u16,
+    vn_cnt: u16,
+    vn_file: u32,
+    vn_aux: u32,
+    vn_next: u32,
+}
+
+#[derive(Pread)]
+struct Vernaux {
+    _vna_hash: u32,
+    vna_flags: u16,
+    vna_other: u16,
+    vna_name: u32,
+    vna_next: u32,
+}
+
+#[derive(Pread)]
+struct Verdef {
+    _vd_version: u16,
+    vd_flags: u16,
+    vd_ndx: u16,
+    _vd_cnt: u16,
+    _vd_hash: u32,
+    vd_aux: u32,
+    vd_next: u32,
+}
+
+const VN_FILE_OFFSET: u64 = 4;
+
+/// Up to `count` records with their offsets. `next` gives the distance from each to the next.
+fn linked_records<T>(
+    data: &dyn ReadAt,
+    first: u64,
+    count: u64,
+    next: fn(&T) -> u32,
+) -> io::Result<Vec<(u64, T)>>
+where
+    T: for<'a> TryFromCtx<'a, Endian, Error = scroll::Error>,
+{
+    let mut records = Vec::new();
     let mut offset = first;
     for _ in 0..count.min(MAX_VERSIONS) {
-        offsets.push(offset);
-        match data.u32_at(offset + link, VERSIONS)? {
-            0 => break,
-            next => offset += u64::from(next),
+        let bytes = data.bytes(offset, size_of::<T>() as u64, VERSIONS)?;
+        let record = bytes.pread_with(0, LE).map_err(malformed)?;
+        let distance = next(&record);
+        records.push((offset, record));
+        if distance == 0 {
+            break;
         }
+        offset += u64::from(distance);
     }
-    Ok(offsets)
+    Ok(records)
 }
 
 impl Image {
-    fn version_records(
-        &self,
-        data: &dyn ReadAt,
-        tag: u64,
-        count: u64,
-        link: u64,
-    ) -> io::Result<Vec<u64>> {
-        match self.table(tag, VERSIONS)? {
-            Some(first) => chain(data, first, self.value(count).unwrap_or(MAX_VERSIONS), link),
-            None => Ok(Vec::new()),
-        }
-    }
-
     pub(super) fn version_needs(&self, data: &dyn ReadAt) -> io::Result<Vec<NeedRecord>> {
-        let word = |offset| data.u32_at(offset, VERSIONS);
-        let mut records = Vec::new();
-        let mut total = 0;
-        for need in self.version_records(data, DT_VERNEED, DT_VERNEEDNUM, 12)? {
-            let library = self.string(word(need + 4)?)?.to_owned();
-            let (count, first) = (word(need)? >> 16, need + u64::from(word(need + 8)?));
+        let Some(first) = self.table(DT_VERNEED, VERSIONS)? else {
+            return Ok(Vec::new());
+        };
+        let count = self.value(DT_VERNEEDNUM).unwrap_or(MAX_VERSIONS);
+        let (mut records, mut total) = (Vec::new(), 0);
+        for (offset, need) in linked_records(data, first, count, |need: &Verneed| need.vn_next)? {
+            let library = self.string(need.vn_file)?.to_owned();
+            let first_aux = offset + u64::from(need.vn_aux);
             let mut versions = Vec::new();
-            for aux in chain(data, first, count.into(), 12)? {
-                let flags_and_index = word(aux + 4)?;
+            for (_, aux) in linked_records(data, first_aux, need.vn_cnt.into(), |aux: &Vernaux| {
+                aux.vna_next
+            })? {
                 let version = VersionNeed {
                     library: library.clone(),
-                    version: self.string(word(aux + 8)?)?.to_owned(),
-                    weak: flags_and_index as u16 & VER_FLG_WEAK != 0,
+                    version: self.string(aux.vna_name)?.to_owned(),
+                    weak: aux.vna_flags & VER_FLG_WEAK != 0,
                 };
-                versions.push(((flags_and_index >> 16) as u16 & VERSYM_VERSION, version));
+                versions.push((aux.vna_other & VERSYM_VERSION, version));
             }
             total += versions.len() as u64;
             if total > MAX_VERSIONS {
                 return Err(malformed(format!("{VERSIONS} has too many entries")));
             }
             records.push(NeedRecord {
-                name_field: need + 4,
+                name_field: offset + VN_FILE_OFFSET,
                 library,
                 versions,
             });
@@ -98,12 +135,18 @@ impl Image {
         &self,
         data: &dyn ReadAt,
     ) -> io::Result<BTreeMap<u16, String>> {
-        let word = |offset| data.u32_at(offset, VERSIONS);
         let mut definitions = BTreeMap::new();
-        for definition in self.version_records(data, DT_VERDEF, DT_VERDEFNUM, 16)? {
-            if (word(definition)? >> 16) as u16 & VER_FLG_BASE == 0 {
-                let name = word(definition + u64::from(word(definition + 12)?))?;
-                definitions.insert(word(definition + 4)? as u16, self.string(name)?.to_owned());
+        let Some(first) = self.table(DT_VERDEF, VERSIONS)? else {
+            return Ok(definitions);
+        };
+        let count = self.value(DT_VERDEFNUM).unwrap_or(MAX_VERSIONS);
+        for (offset, definition) in
+            linked_records(data, first, count, |definition: &Verdef| definition.vd_next)?
+        {
+            if definition.vd_flags & VER_FLG_BASE == 0 {
+                // It is the first field of the first Verdaux.
+                let vda_name = data.u32_at(offset + u64::from(definition.vd_aux), VERSIONS)?;
+                definitions.insert(definition.vd_ndx, self.string(vda_name)?.to_owned());
             }
         }
         Ok(definitions)
@@ -130,28 +173,32 @@ impl Image {
     /// been stripped, the hash table tells.
     fn symbol_count(&self, data: &dyn ReadAt) -> io::Result<u64> {
         const HASH: &str = "the symbol hash table";
-        let word = |offset| data.u32_at(offset, HASH).map(u64::from);
+        let u32_at = |offset| data.u32_at(offset, HASH).map(u64::from);
         if let Some(section) = self.sections.iter().find(|s| s.sh_type == SHT_DYNSYM) {
-            return Ok(section.sh_size / 24);
+            return Ok(section.sh_size / SIZEOF_SYM as u64);
         }
         if let Some(table) = self.table(DT_HASH, HASH)? {
-            return word(table + 4);
+            let nchain = u32_at(table + 4)?;
+            return Ok(nchain);
         }
         let Some(table) = self.table(DT_GNU_HASH, HASH)? else {
             return Ok(0);
         };
-        let (bucket_count, first_hashed) = (word(table)?, word(table + 4)?);
-        let buckets_at = table + 16 + word(table + 8)? * 8;
-        let buckets = data.bytes(buckets_at, bucket_count * 4, HASH)?;
-        let starts = buckets
-            .as_chunks()
-            .0
+        // A header of four words is followed by the Bloom filter, the buckets and the chains.
+        let (nbuckets, symoffset, bloom_size) =
+            (u32_at(table)?, u32_at(table + 4)?, u32_at(table + 8)?);
+        let buckets_at = table + 16 + bloom_size * 8;
+        let chains_at = buckets_at + nbuckets * 4;
+        let buckets = data.bytes(buckets_at, nbuckets * 4, HASH)?;
+        let (buckets, _) = buckets.as_chunks();
+        let chain_starts = buckets
             .iter()
-            .map(|&b| u64::from(u32::from_le_bytes(b)));
-        let Some(mut last) = starts.max().filter(|&start| start >= first_hashed) else {
-            return Ok(first_hashed);
+            .map(|&bucket| u64::from(u32::from_le_bytes(bucket)));
+        let Some(mut last) = chain_starts.max().filter(|&start| start >= symoffset) else {
+            return Ok(symoffset);
         };
-        while word(buckets_at + (bucket_count + last - first_hashed) * 4)? & 1 == 0 {
+        // The lowest bit marks the end of a chain, and the last chain ends with the last symbol.
+        while u32_at(chains_at + (last - symoffset) * 4)? & 1 == 0 {
             last += 1;
         }
         Ok(last + 1)

@@ -1,4 +1,4 @@
-//! What is wrong with a file by itself: damage, a name that belies its code, bytes for other GPUs.
+//! What is wrong with a file by itself: damage, a name that does not match its code, bytes for other GPUs.
 
 use rocwheel_base::finding::{Code, Severity};
 use rocwheel_base::paths::in_prefix;
@@ -9,7 +9,7 @@ use rocwheel_model::own_files;
 
 use super::Checker;
 use crate::facts::{Facts, GpuCode, Kind};
-use crate::tree::File;
+use crate::tree::{File, Origin};
 
 impl Checker<'_> {
     pub(super) fn check_files(&mut self) {
@@ -30,8 +30,8 @@ impl Checker<'_> {
             .zip(is_empty)
             .filter(|(_, empty)| *empty)
         {
-            self.add(match (&package.version, &package.family) {
-                (None, Some(family)) => Code::NoKernels.at(
+            self.add(match (&tree.origin, &package.family) {
+                (Origin::Plan, Some(family)) => Code::NoKernels.at(
                     &package.dir,
                     format!("the input has no libraries or kernels for {}", family.name),
                     "Give an input that was built for it, or another --family.",
@@ -178,10 +178,9 @@ pub(super) fn xnack_suffix(on: bool) -> &'static str {
     if on { "-xnack+" } else { "-xnack-" }
 }
 
-/// What a packager adds to any wheel.
+/// Whether a wheel would have it even with none of ROCm in it.
 fn is_scaffolding(path: &str, facts: &Facts) -> bool {
     matches!(facts, Facts::Document(_))
-        || paths::file_name(path).starts_with("__init__.")
-        || own_files::is_in_core(paths::file_name(path))
+        || own_files::is_added_by_packager(in_prefix(path))
         || path.ends_with('/')
 }

@@ -50,9 +50,11 @@ impl DevelRoot {
                 data.require(entry.raw_file_position(), entry.size(), &name)?;
                 let kind = entry.header().entry_type();
                 if kind.is_symlink() {
-                    let way = entry.link_name_bytes().unwrap_or_default();
-                    let target =
-                        paths::resolve(paths::parent(&path), &String::from_utf8_lossy(&way));
+                    let relative_path = entry.link_name_bytes().unwrap_or_default();
+                    let target = paths::resolve(
+                        paths::parent(&path),
+                        &String::from_utf8_lossy(&relative_path),
+                    );
                     root.entries.insert(path, target);
                 } else if !kind.is_dir() {
                     root.add_file(path, || Ok(entry))?;

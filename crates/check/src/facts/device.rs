@@ -33,7 +33,7 @@ pub struct GpuCode {
     pub label: Option<TargetId>,
     /// What its own header says; `None` for bitcode or SPIR-V, which have no such header.
     pub built_for: Option<BuiltFor>,
-    /// The bytes that it takes up in its file; its share, if the bundle is compressed.
+    /// The bytes that it takes up in its file; in a compressed bundle, a proportional part.
     pub size: u64,
     /// Sorted. Not gathered for code inside a host binary, whose kernels no database names.
     kernels: Vec<KernelId>,
@@ -118,11 +118,11 @@ fn entries(bundle: &Bundle, with_kernels: bool) -> io::Result<Vec<GpuCode>> {
             continue;
         }
         let payload = bundle.payload(entry)?;
-        let share = u128::from(entry.size) * u128::from(bundle.stored_size) / plain_size;
+        let proportional = u128::from(entry.size) * u128::from(bundle.stored_size) / plain_size;
         let mut code = GpuCode {
             label,
             built_for: None,
-            size: entry.size.min(share as u64),
+            size: entry.size.min(proportional as u64),
             kernels: Vec::new(),
         };
         let must_hold = with_kernels && bundle.is_streamed() && entry.size <= MAX_HELD;

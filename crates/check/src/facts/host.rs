@@ -6,25 +6,15 @@ use std::io;
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::elf::{Flaw, Image, Linkage};
 use rocwheel_binary::{launcher, mentions};
+use rocwheel_model::formats::FORMATS;
 use serde::{Deserialize, Serialize};
 
 use super::{Embedded, Facts};
 
-/// Parts of the names of libraries and kernel files, and of the source folder of Debian's comgr.
-pub(super) const NEEDLES: [&str; 7] = [
-    ".so",
-    ".dll",
-    "/library",
-    ".dat",
-    ".hsaco",
-    ".model",
-    "rocm-llvm-",
-];
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HostBinary {
     pub linkage: Linkage,
-    /// The way to the program that it runs, if it is a launcher.
+    /// If it is a launcher, the relative path of the program that it runs.
     pub launches: Option<String>,
     pub flaws: Vec<Flaw>,
     pub embedded: Embedded,
@@ -33,15 +23,15 @@ pub struct HostBinary {
     pub mentions: BTreeSet<String>,
 }
 
-/// What a host binary carries, whichever system it is for.
+/// The facts that ELF and PE binaries have in common.
 #[derive(Clone, Copy)]
-pub struct Carried<'a> {
+pub struct AnyBinary<'a> {
     pub embedded: &'a Embedded,
     pub mentions: &'a BTreeSet<String>,
     pub launches: Option<&'a str>,
 }
 
-impl Carried<'_> {
+impl AnyBinary<'_> {
     pub fn mentions_part(&self, part: &str) -> bool {
         self.mentions.iter().any(|mention| mention.contains(part))
     }
@@ -54,7 +44,7 @@ pub(super) fn read_elf(data: &dyn ReadAt) -> io::Result<Facts> {
     let Some(linkage) = Linkage::read(&image, data)? else {
         return Ok(Facts::Plain);
     };
-    let mentions = mentions::in_elf(&image, data, &NEEDLES)?;
+    let mentions = mentions::in_elf(&image, data, &FORMATS.mention_parts())?;
     Ok(Facts::Host(Box::new(HostBinary {
         launches: linkage
             .is_program

@@ -14,6 +14,7 @@ use rocwheel_base::read::{ReadAt, is_malformed, malformed};
 use rocwheel_binary::Format;
 use rocwheel_binary::device::{bundle, kpack};
 use rocwheel_model::artifact::DIST_INFO;
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::Layout;
 use rocwheel_model::manifest::Manifest;
 use rocwheel_model::own_files::DEVEL_TAR;
@@ -21,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use devel::DevelRoot;
 pub use device::{Embedded, GpuCode, KernelId};
-pub use host::{Carried, HostBinary};
+pub use host::{AnyBinary, HostBinary};
 pub use tensile::{Solution, TensileFile};
 pub use windows::WindowsBinary;
 
@@ -70,13 +71,17 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(path: &str) -> Self {
-        match path.rsplit('.').next() {
-            Some("co" | "hsaco") => Self::CodeObject,
-            Some("kpack") => Self::Kpack,
-            Some("dat") => Self::Tensile,
-            Some("zlib") if path.ends_with(".dat.zlib") => Self::TensileZlib,
-            Some("kdb") => Self::Sqlite,
-            Some("tar") if paths::file_name(path) == DEVEL_TAR => Self::DevelTar,
+        let endings = &FORMATS.endings;
+        let has = |ending: &str| path.ends_with(ending);
+        match paths::file_name(path) {
+            DEVEL_TAR => Self::DevelTar,
+            _ if has(&endings.assembly_code_object) || has(&endings.source_code_object) => {
+                Self::CodeObject
+            }
+            _ if has(&endings.kpack) => Self::Kpack,
+            _ if has(&endings.tensile) => Self::Tensile,
+            name if FORMATS.uncompressed(name).ends_with(&endings.tensile) => Self::TensileZlib,
+            _ if has(&endings.sqlite) => Self::Sqlite,
             _ if Manifest::is_path(path) || path.ends_with(DIST_INFO) => Self::Document,
             _ => Self::Any,
         }
@@ -92,13 +97,13 @@ impl Facts {
         }
     }
 
-    pub fn carried(&self) -> Option<Carried<'_>> {
+    pub fn any_binary(&self) -> Option<AnyBinary<'_>> {
         let (embedded, mentions, launches) = match self {
             Self::Host(own) => (&own.embedded, &own.mentions, &own.launches),
             Self::Windows(own) => (&own.embedded, &own.mentions, &own.launches),
             _ => return None,
         };
-        Some(Carried {
+        Some(AnyBinary {
             embedded,
             mentions,
             launches: launches.as_deref(),
@@ -107,7 +112,7 @@ impl Facts {
 
     /// The code objects that it is or carries.
     pub fn gpu_code(&self) -> Vec<&GpuCode> {
-        match (self, self.carried()) {
+        match (self, self.any_binary()) {
             (Self::Device(codes), _) => codes.iter().collect(),
             (_, Some(binary)) => binary.embedded.bundles.iter().flatten().collect(),
             _ => Vec::new(),

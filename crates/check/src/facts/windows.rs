@@ -6,15 +6,15 @@ use std::io;
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::pe::{Image, Module};
 use rocwheel_binary::{launcher, mentions};
+use rocwheel_model::formats::FORMATS;
 use serde::{Deserialize, Serialize};
 
-use super::host::NEEDLES;
 use super::{Embedded, Facts};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WindowsBinary {
     pub module: Module,
-    /// The way to the program that it runs, if it is a launcher.
+    /// If it is a launcher, the relative path of the program that it runs.
     pub launches: Option<String>,
     pub embedded: Embedded,
     /// The file names among its string constants.
@@ -26,7 +26,7 @@ pub(super) fn read_pe(data: &dyn ReadAt) -> io::Result<Facts> {
         return Ok(Facts::Plain);
     };
     let constants = image.section(".rdata")?;
-    let mentions = constants.map(|constants| mentions::find(&constants, &NEEDLES));
+    let mentions = constants.map(|constants| mentions::find(&constants, &FORMATS.mention_parts()));
     let module = Module::read(&image)?;
     let launches = module.is_program.then(|| launcher::target_of(data));
     Ok(Facts::Windows(Box::new(WindowsBinary {

@@ -2,45 +2,23 @@
 //! that has only the platform's libraries.
 
 use std::collections::HashMap;
-use std::iter::successors;
 
 use rocwheel_base::paths;
 use rocwheel_binary::elf::follow_origin;
 use rocwheel_model::layout::Layout;
 
+use super::process::{self, Edge, Need, Resolution};
 use crate::facts::{Facts, HostBinary};
 use crate::tree::Tree;
+
+pub type Process<'a> = process::Process<'a, HostBinary>;
+pub type Loaded<'a> = process::Loaded<'a, HostBinary>;
 
 pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// For each binary, the folders of the tree that its RPATH or RUNPATH names.
     folders: HashMap<&'a str, Vec<String>>,
-}
-
-pub struct Loaded<'a> {
-    pub path: &'a str,
-    pub binary: &'a HostBinary,
-    /// What first needed it.
-    parent: Option<usize>,
-    /// One for each of its DT_NEEDED entries.
-    pub needs: Vec<(&'a str, Outcome)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Outcome {
-    /// Index into [`Process::loaded`].
-    Loaded(usize),
-    Platform,
-    Host,
-    /// The file is there but is damaged, which has been reported.
-    Damaged,
-    Missing,
-}
-
-/// Everything that one binary brings in, in the order in which symbols are looked up.
-pub struct Process<'a> {
-    pub loaded: Vec<Loaded<'a>>,
 }
 
 impl<'a> Loader<'a> {
@@ -58,31 +36,55 @@ impl<'a> Loader<'a> {
     }
 
     pub fn load(&self, path: &'a str, binary: &'a HostBinary) -> Process<'a> {
-        let mut process = Process { loaded: Vec::new() };
-        let mut by_name = HashMap::new();
-        process.push(path, binary, None, &mut by_name);
+        let mut process = Process::new(path, binary);
+        // glibc knows a library by its path, its SONAME and each name that it was asked for by.
+        let mut by_name = HashMap::from([(path, 0)]);
+        by_name.extend(binary.linkage.soname.as_deref().map(|soname| (soname, 0)));
         let mut next = 0;
         while let Some(needer) = process.loaded.get(next) {
             for name in &needer.binary.linkage.needed {
-                let outcome = match by_name.get(name.as_str()) {
-                    Some(&index) => Outcome::Loaded(index),
-                    None if self.layout.platform.provides.matches(name) => Outcome::Platform,
-                    None => match self.find(&process, next, name) {
-                        Some((path, Facts::Host(binary))) => {
-                            let index = process.push(path, binary, Some(next), &mut by_name);
-                            by_name.insert(name, index);
-                            Outcome::Loaded(index)
-                        }
-                        Some(_) => Outcome::Damaged,
-                        None if self.layout.platform.leaves_to_host(name) => Outcome::Host,
-                        None => Outcome::Missing,
-                    },
+                let resolution = self.resolve(name, next, &mut process, &mut by_name);
+                let need = Need {
+                    name: name.clone(),
+                    edge: Edge::Import,
+                    resolution,
                 };
-                process.loaded[next].needs.push((name, outcome));
+                process.loaded[next].needs.push(need);
             }
             next += 1;
         }
         process
+    }
+
+    fn resolve(
+        &self,
+        name: &'a str,
+        needer: usize,
+        process: &mut Process<'a>,
+        by_name: &mut HashMap<&'a str, usize>,
+    ) -> Resolution {
+        let platform = &self.layout.platform;
+        if let Some(&index) = by_name.get(name) {
+            return Resolution::Loaded(index);
+        }
+        if platform.provides.matches(name) {
+            return Resolution::Platform;
+        }
+        match self.find(process, needer, name) {
+            Some((path, Facts::Host(binary))) => {
+                let index = *by_name
+                    .entry(path)
+                    .or_insert_with(|| process.push(path, binary, Some(needer)));
+                if let Some(soname) = &binary.linkage.soname {
+                    by_name.entry(soname).or_insert(index);
+                }
+                by_name.insert(name, index);
+                Resolution::Loaded(index)
+            }
+            Some(_) => Resolution::Damaged,
+            None if platform.leaves_to_host(name) => Resolution::Host,
+            None => Resolution::Missing,
+        }
     }
 
     /// The file that a loaded binary gets when it asks for `name`, by DT_NEEDED or by `dlopen`.
@@ -111,69 +113,5 @@ impl<'a> Loader<'a> {
         let owners = [from].into_iter().chain(inherited);
         let mut folders = owners.flat_map(|owner| &self.folders[owner.path]);
         folders.find_map(|folder| accept(paths::join(folder, name)))
-    }
-}
-
-impl<'a> Process<'a> {
-    pub fn root(&self) -> &Loaded<'a> {
-        &self.loaded[0]
-    }
-
-    fn push(
-        &mut self,
-        path: &'a str,
-        binary: &'a HostBinary,
-        parent: Option<usize>,
-        by_name: &mut HashMap<&'a str, usize>,
-    ) -> usize {
-        // A name with a slash cannot be a SONAME, so paths can share the table.
-        let index = *by_name.entry(path).or_insert_with(|| {
-            self.loaded.push(Loaded {
-                path,
-                binary,
-                parent,
-                needs: Vec::new(),
-            });
-            self.loaded.len() - 1
-        });
-        if let Some(soname) = &binary.linkage.soname {
-            by_name.entry(soname).or_insert(index);
-        }
-        index
-    }
-
-    fn ancestry(&self, index: usize) -> impl Iterator<Item = &Loaded<'a>> {
-        successors(Some(&self.loaded[index]), |loaded| {
-            Some(&self.loaded[loaded.parent?])
-        })
-    }
-
-    /// `libMIOpen.so.1 -> librocblas.so.4`, from the root down to a loaded binary.
-    pub fn chain(&self, index: usize) -> String {
-        let mut names: Vec<_> = self
-            .ancestry(index)
-            .map(|l| paths::file_name(l.path))
-            .collect();
-        names.reverse();
-        names.join(" -> ")
-    }
-
-    pub fn outcomes(&self) -> impl Iterator<Item = (&'a str, Outcome)> {
-        self.loaded
-            .iter()
-            .flat_map(|loaded| loaded.needs.iter().copied())
-    }
-
-    /// Each binary after those that it needs, and so the root last.
-    pub fn load_order(&self) -> Vec<String> {
-        let needs = |index: usize| {
-            let needs = self.loaded[index].needs.iter();
-            needs.filter_map(|(_, outcome)| match outcome {
-                Outcome::Loaded(need) => Some(*need),
-                _ => None,
-            })
-        };
-        let order = super::order::dependency_order(self.loaded.len(), needs).into_iter();
-        order.map(|i| self.loaded[i].path.to_owned()).collect()
     }
 }

@@ -1,12 +1,13 @@
 //! Models of the systems' loaders: what each binary brings into a fresh process.
 
 pub mod linux;
-mod order;
+mod process;
 pub mod windows;
 
 use rocwheel_model::layout::{Layout, Os};
 
 use crate::tree::Tree;
+pub use process::{Edge, Need, Process, Resolution};
 
 /// A process for each binary of a tree, in the tree's order.
 pub enum Processes<'a> {

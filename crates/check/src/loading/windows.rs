@@ -5,57 +5,23 @@
 //! A process has one DLL of each name.
 
 use std::collections::HashMap;
-use std::iter::successors;
 
 use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_binary::pe::{Export, MAX_FORWARDS, Symbol};
-use rocwheel_model::layout::{Layout, Supplier};
+use rocwheel_model::layout::Layout;
 
+use super::process::{self, Edge, Loaded, Need, Resolution};
 use crate::facts::{Facts, WindowsBinary};
 use crate::tree::Tree;
+
+pub type Process<'a> = process::Process<'a, WindowsBinary>;
 
 pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// The tree's files, by file name in lower case.
     by_name: HashMap<String, Vec<&'a str>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Edge {
-    Import,
-    Delayed,
-    /// An export of the DLL lives there.
-    Forward,
-    /// Opened at run time, as the layout declares.
-    Open,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum Outcome<'a> {
-    /// Index into [`Process::loaded`].
-    Loaded(usize),
-    /// Part of Windows, or of the Python that loads an extension module.
-    Provided,
-    Host(&'a Supplier),
-    /// The file is there but is damaged, which has been reported.
-    Damaged,
-    Missing,
-}
-
-pub struct Loaded<'a> {
-    pub path: &'a str,
-    pub binary: &'a WindowsBinary,
-    /// What first needed it.
-    parent: Option<usize>,
-    pub needs: Vec<(String, Edge, Outcome<'a>)>,
-}
-
-/// Everything that one binary brings in, itself first.
-pub struct Process<'a> {
-    pub loaded: Vec<Loaded<'a>>,
-    by_name: HashMap<String, Outcome<'a>>,
 }
 
 impl<'a> Loader<'a> {
@@ -80,21 +46,19 @@ impl<'a> Loader<'a> {
     }
 
     pub fn load(&self, path: &'a str, binary: &'a WindowsBinary) -> Process<'a> {
-        let mut process = Process {
-            loaded: Vec::new(),
-            by_name: HashMap::new(),
-        };
-        let root = process.push(path, binary, None);
-        (process.by_name).insert(paths::file_name(path).to_lowercase(), root);
+        let mut process = Process::new(path, binary);
+        let own_name = paths::file_name(path).to_lowercase();
+        let mut by_name = HashMap::from([(own_name, Resolution::Loaded(0))]);
         let mut next = 0;
         while let Some(needer) = process.loaded.get(next) {
             for (name, edge) in self.needs(needer.path, needer.binary) {
-                let outcome = match process.outcome(&name) {
-                    Some(outcome) => outcome,
-                    None => self.resolve(&name, next, &mut process),
-                };
-                process.by_name.insert(name.to_lowercase(), outcome);
-                process.loaded[next].needs.push((name, edge, outcome));
+                let known = by_name.entry(name.to_lowercase());
+                let resolution = *known.or_insert_with(|| self.resolve(&name, next, &mut process));
+                process.loaded[next].needs.push(Need {
+                    name,
+                    edge,
+                    resolution,
+                });
             }
             next += 1;
         }
@@ -144,12 +108,12 @@ impl<'a> Loader<'a> {
         names.collect()
     }
 
-    fn resolve(&self, name: &str, needer: usize, process: &mut Process<'a>) -> Outcome<'a> {
+    fn resolve(&self, name: &str, needer: usize, process: &mut Process<'a>) -> Resolution {
         let (layout, root) = (self.layout, process.root());
         let windows = &layout.windows;
         let is_extension = layout.python_extensions.matches(in_prefix(root.path));
         if windows.system.matches(name) || (is_extension && windows.python_provides.matches(name)) {
-            return Outcome::Provided;
+            return Resolution::Platform;
         }
         let Loaded {
             path: from, binary, ..
@@ -175,38 +139,23 @@ impl<'a> Loader<'a> {
             Some((path, Facts::Windows(found)))
                 if found.module.machine == binary.module.machine =>
             {
-                process.push(path, found, Some(needer))
+                Resolution::Loaded(process.push(path, found, Some(needer)))
             }
-            Some((_, Facts::Corrupt(_))) => Outcome::Damaged,
-            Some(_) => Outcome::Missing,
+            Some((_, Facts::Corrupt(_))) => Resolution::Damaged,
+            Some(_) => Resolution::Missing,
             None => (windows.supplier(name).filter(|supplier| supplier.on_host))
-                .map_or(Outcome::Missing, Outcome::Host),
+                .map_or(Resolution::Missing, |_| Resolution::Host),
         }
     }
 }
 
 impl<'a> Process<'a> {
-    pub fn root(&self) -> &Loaded<'a> {
-        &self.loaded[0]
-    }
-
-    pub fn outcome(&self, dll: &str) -> Option<Outcome<'a>> {
-        self.by_name.get(&dll.to_lowercase()).copied()
-    }
-
-    fn push(
-        &mut self,
-        path: &'a str,
-        binary: &'a WindowsBinary,
-        parent: Option<usize>,
-    ) -> Outcome<'a> {
-        self.loaded.push(Loaded {
-            path,
-            binary,
-            parent,
-            needs: Vec::new(),
-        });
-        Outcome::Loaded(self.loaded.len() - 1)
+    /// What an import of this DLL binds to.
+    pub fn resolution(&self, dll: &str) -> Option<Resolution> {
+        let need = self
+            .needs()
+            .find(|need| need.name.eq_ignore_ascii_case(dll));
+        need.map(|need| need.resolution)
     }
 
     /// Follows an import through forwarders, to the DLL and the symbol at which it fails.
@@ -217,9 +166,9 @@ impl<'a> Process<'a> {
         mut symbol: &'a Symbol,
     ) -> Option<(&'a str, &'a Symbol)> {
         for _ in 0..MAX_FORWARDS {
-            let binary = match self.outcome(dll)? {
-                Outcome::Loaded(index) => self.loaded[index].binary,
-                Outcome::Missing => break,
+            let binary = match self.resolution(dll)? {
+                Resolution::Loaded(index) => self.loaded[index].binary,
+                Resolution::Missing => break,
                 _ => return None,
             };
             match binary.module.exports.get(symbol) {
@@ -232,29 +181,5 @@ impl<'a> Process<'a> {
             }
         }
         Some((dll, symbol))
-    }
-
-    /// `MIOpen.dll -> rocblas.dll`, from the root down to a loaded binary.
-    pub fn chain(&self, index: usize) -> String {
-        let ancestry = successors(Some(index), |&index| self.loaded[index].parent);
-        let mut names: Vec<_> = ancestry
-            .map(|i| paths::file_name(self.loaded[i].path))
-            .collect();
-        names.reverse();
-        names.join(" -> ")
-    }
-
-    /// Each binary after those that it needs, and so the root last. That includes what is loaded
-    /// late, because a late load does not look in the registered folders.
-    pub fn load_order(&self) -> Vec<String> {
-        let needs = |index: usize| {
-            let outcomes = self.loaded[index].needs.iter().map(|(.., outcome)| outcome);
-            outcomes.filter_map(|outcome| match outcome {
-                Outcome::Loaded(need) => Some(*need),
-                _ => None,
-            })
-        };
-        let order = super::order::dependency_order(self.loaded.len(), needs).into_iter();
-        order.map(|i| self.loaded[i].path.to_owned()).collect()
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use pep440_rs::Version;
 use rocwheel_base::content::{Content, Source};
-use rocwheel_base::error::{Error, Result};
+use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_model::layout::{Layout, Role};
@@ -20,7 +20,7 @@ use rocwheel_wheel::environment::distributions;
 use rocwheel_wheel::release_of;
 use walkdir::WalkDir;
 
-use super::{File, Package, Tree};
+use super::{File, Origin, Package, Tree};
 use crate::facts::{DevelRoot, Facts};
 
 /// In a devel root that `rocm_sdk._devel` has unpacked.
@@ -35,9 +35,9 @@ impl Tree {
             return Err(Error::new(site.display(), "it has no ROCm wheels", remedy));
         }
         let mut tree = Self {
-            site: std::path::absolute(site)
-                .ok()
-                .map(|site| site.display().to_string()),
+            origin: Origin::Installed {
+                site_packages: std::path::absolute(site).at(site)?,
+            },
             ..Self::default()
         };
         let mut owners = HashMap::new();

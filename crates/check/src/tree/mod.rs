@@ -16,6 +16,7 @@ use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Waiver};
 use rocwheel_base::paths::in_prefix;
+use rocwheel_base::tally::commonest;
 use rocwheel_base::{interrupt, paths};
 use rocwheel_model::artifact::{DIST_INFO, declared_targets};
 use rocwheel_model::layout::{Family, Layout, Os, Role};
@@ -23,7 +24,7 @@ use rocwheel_model::manifest::Manifest;
 use rocwheel_model::names;
 use rocwheel_wheel::cache::Cache;
 
-use crate::facts::{Carried, Facts, HostBinary, Kind, WindowsBinary};
+use crate::facts::{AnyBinary, Facts, HostBinary, Kind, WindowsBinary};
 
 #[derive(Debug, Clone)]
 pub struct Package {
@@ -50,6 +51,17 @@ pub struct File {
     pub facts: Arc<Facts>,
 }
 
+/// What a tree was made from.
+#[derive(Debug, Default, PartialEq)]
+pub enum Origin {
+    Plan,
+    #[default]
+    Wheels,
+    Installed {
+        site_packages: PathBuf,
+    },
+}
+
 #[derive(Debug, Default)]
 pub struct Tree {
     pub packages: Vec<Package>,
@@ -61,9 +73,8 @@ pub struct Tree {
     pub unpacked: BTreeMap<String, PathBuf>,
     /// The manifests that the wheels ship, by path.
     pub manifests: BTreeMap<String, Manifest>,
-    /// The path of site-packages, if the tree is installed.
-    pub site: Option<String>,
-    /// What was found wrong on the way here.
+    pub origin: Origin,
+    /// What was found wrong while the tree was made.
     pub findings: Vec<Finding>,
 }
 
@@ -114,8 +125,9 @@ impl Tree {
     }
 
     /// The binaries of either system.
-    pub fn carriers(&self) -> impl Iterator<Item = (&str, Carried<'_>)> {
-        (self.files.iter()).filter_map(|(path, file)| Some((path.as_str(), file.facts.carried()?)))
+    pub fn all_binaries(&self) -> impl Iterator<Item = (&str, AnyBinary<'_>)> {
+        (self.files.iter())
+            .filter_map(|(path, file)| Some((path.as_str(), file.facts.any_binary()?)))
     }
 
     /// The system that most of its binaries are for; `None` if it has none.
@@ -130,6 +142,13 @@ impl Tree {
     /// `layout` as it applies to this tree's system.
     pub fn layout<'l>(&self, layout: &'l Layout) -> Cow<'l, Layout> {
         layout.on(self.os().unwrap_or(layout.os))
+    }
+
+    /// Whether two paths are hard links to one installed file. In a plan they never are, because
+    /// each becomes a member of its own.
+    pub fn is_same_file(&self, one: &str, other: &str) -> bool {
+        matches!(self.origin, Origin::Installed { .. })
+            && Arc::ptr_eq(&self.files[one].facts, &self.files[other].facts)
     }
 
     /// Whether two files can be in one process: those of different families never are.
@@ -256,22 +275,22 @@ impl Package {
         platform_tags: Vec<String>,
         files: impl Iterator<Item = &'a str>,
     ) -> Self {
-        let mut counts = BTreeMap::<&str, usize>::new();
+        let mut tops = Vec::new();
         let mut with_manifest = None;
         for (path, (top, _)) in files.filter_map(|path| Some((path, path.split_once('/')?))) {
             let is_link = names::is_devel_root(top) && names::role(name) != Role::Devel;
             if Manifest::is_path(path) {
-                with_manifest = Some((top, 0));
+                with_manifest = Some(top);
             } else if top != ".." && !top.ends_with(".dist-info") && !is_link {
-                *counts.entry(top).or_default() += 1;
+                tops.push(top);
             }
         }
-        let fullest = with_manifest.or(counts.into_iter().max_by_key(|&(_, count)| count));
+        let fullest = with_manifest.or(commonest(tops));
         Self {
             name: name.to_owned(),
             version: Some(version.to_owned()),
             role: names::role(name),
-            dir: fullest.map_or_else(|| names::payload_dir(name), |(dir, _)| dir.to_owned()),
+            dir: fullest.map_or_else(|| names::payload_dir(name), str::to_owned),
             family: None,
             platform_tags,
         }

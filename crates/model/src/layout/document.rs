@@ -78,6 +78,7 @@ struct Document {
     tool_arguments: BTreeMap<String, Vec<String>>,
     runtime: Vec<Pattern>,
     pytorch_preloads: Vec<String>,
+    profiler_python_path: Vec<Folder>,
 }
 
 /// Read on its own first, so that a newer layout is refused for its version and not for a key.
@@ -190,8 +191,9 @@ impl Layout {
             ));
         }
         let mut document: Document = file.parse()?;
-        // A later check starts from its system's own layout, and must be told the rest.
-        let is_news = file.path.is_some() || (document.extends.is_some() && document.os.is_none());
+        // A later check loads only its system's default layout, so the manifest records any other.
+        let is_recorded =
+            file.path.is_some() || (document.extends.is_some() && document.os.is_none());
         if let Some(parent) = document.extends.take() {
             let folder = file.path.and_then(Path::parent).unwrap_or(Path::new(""));
             self.add_named(
@@ -206,7 +208,7 @@ impl Layout {
         if self.os == Os::Windows {
             self.adapt_to_windows();
         }
-        if is_news {
+        if is_recorded {
             let mut knowledge: toml::Table = file.parse()?;
             knowledge.retain(|key, _| !["extends", "os", "rules", "allow"].contains(&key));
             self.documents.push(knowledge);
@@ -291,6 +293,8 @@ impl Layout {
         self.side_tools.extend(document.side_tools);
         self.tool_arguments.extend(document.tool_arguments);
         self.runtime.extend(document.runtime);
+        self.profiler_python_path
+            .extend(document.profiler_python_path);
         self.pytorch_preloads.extend(document.pytorch_preloads);
     }
 }

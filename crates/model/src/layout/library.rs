@@ -7,6 +7,7 @@ use rocwheel_binary::device::gpu_in_name;
 use serde::Deserialize;
 
 use super::{Os, Pattern, Patterns, Role};
+use crate::formats::FORMATS;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -79,10 +80,10 @@ pub enum KernelFormat {
 
 impl KernelFormat {
     /// What may follow an index's name, in the order tried. rocBLAS never reads a compressed one.
-    pub fn endings(self) -> &'static [&'static str] {
+    pub fn endings(self) -> Vec<&'static str> {
         match self {
-            Self::TensileLite => &[".zlib", ""],
-            _ => &[""],
+            Self::TensileLite => vec![&FORMATS.endings.compressed, ""],
+            _ => vec![""],
         }
     }
 }
@@ -137,7 +138,7 @@ impl Kernels {
 fn fits(path: &str, template: &str) -> bool {
     let name = paths::file_name(path);
     let gpu = gpu_in_name(name).unwrap_or_default();
-    name.trim_end_matches(".zlib") == template.replace("{gpu}", gpu)
+    FORMATS.uncompressed(name) == template.replace("{gpu}", gpu)
 }
 
 /// What differs on Windows.
@@ -147,7 +148,8 @@ pub struct WindowsKernels {
     folders: Option<Vec<String>>,
     search: Option<Vec<String>>,
     /// Where builders put the files by mistake. A Tensile database is found by its index instead.
-    pub strays: Vec<String>,
+    #[serde(rename = "strays")]
+    pub misplaced_in: Vec<String>,
     /// The library finds its folder only if the loader puts it in this environment variable.
     pub variable: Option<String>,
 }

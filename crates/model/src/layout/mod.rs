@@ -55,6 +55,7 @@ pub struct Layout {
     pub tool_arguments: BTreeMap<String, Vec<String>>,
     pub runtime: Vec<Pattern>,
     pub pytorch_preloads: Vec<String>,
+    pub profiler_python_path: Vec<Folder>,
     /// What the user's own files say about ROCm, for the manifest to carry.
     pub documents: Vec<toml::Table>,
 }

@@ -99,8 +99,18 @@ pub enum Claim<'a> {
 }
 
 impl Layout {
+    /// Where a file goes.
+    pub fn claim(&self, path: &str, artifact: Option<&Artifact>) -> Claim<'_> {
+        let (claim, _) = self.claim_and_rule(path, artifact);
+        claim
+    }
+
     /// Where a file goes, and the index of the rule that says so.
-    pub fn claim(&self, path: &str, artifact: Option<&Artifact>) -> (Claim<'_>, Option<usize>) {
+    pub fn claim_and_rule(
+        &self,
+        path: &str,
+        artifact: Option<&Artifact>,
+    ) -> (Claim<'_>, Option<usize>) {
         let Some(index) = self
             .rules
             .iter()
@@ -136,7 +146,7 @@ impl Layout {
                 .clone(),
             ..artifact.clone()
         };
-        self.claim(path, Some(&known)).0
+        self.claim(path, Some(&known))
     }
 
     /// The wheel of the public library that `path` is, or whose kernel folder it lies in.
@@ -166,6 +176,6 @@ impl Layout {
     /// Whether a library file name is one of ROCm's own, which keep their names.
     pub fn is_rocm_library(&self, name: &str) -> bool {
         let path = paths::join(self.library_dir(), name);
-        matches!(self.claim(&path, None).0, Claim::Wheel(role) if role != Role::Devel)
+        matches!(self.claim(&path, None), Claim::Wheel(role) if role != Role::Devel)
     }
 }

@@ -108,12 +108,7 @@ fn no_manifest(artifact: &Path) -> Error {
 }
 
 fn read_text(source: &Source) -> Result<String> {
-    text::read(&source.path).map_err(|error| match error {
-        Error::Refused { cause, remedy, .. } => {
-            Error::new(source.origin().display(), cause, remedy)
-        }
-        error => error,
-    })
+    text::read(&source.path).map_err(|error| error.about(source.origin()))
 }
 
 fn read_stages(manifest: &Source) -> Result<Vec<String>> {

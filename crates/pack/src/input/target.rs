@@ -1,10 +1,9 @@
 //! Which system an input is for. Its binaries say so, not the machine that rocwheel runs on.
 
-use std::collections::BTreeMap;
-
 use rocwheel_base::content::Content;
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::paths;
+use rocwheel_base::tally::commonest;
 use rocwheel_binary::Target;
 use rocwheel_model::layout::Layout;
 
@@ -28,7 +27,7 @@ impl Input {
 
     /// What most of its public libraries, or else of its binaries, are for; `None` if it has none.
     pub fn target(&self, layout: &Layout) -> Result<Option<Target>> {
-        let mut counts = BTreeMap::<Target, usize>::new();
+        let mut targets = Vec::new();
         // A shared tree may have more of another system's binaries than of its own, Wine's for one.
         let is_public = |entry: &&Entry| {
             let name = paths::file_name(&entry.path);
@@ -36,11 +35,11 @@ impl Input {
             entry.source().is_some()
                 && libraries.any(|each| each.linux.matches(name) || each.windows.matches(name))
         };
-        let mut witnesses: Vec<_> = self.entries.iter().filter(is_public).collect();
-        if witnesses.is_empty() {
-            witnesses.extend(&self.entries);
+        let mut samples: Vec<_> = self.entries.iter().filter(is_public).collect();
+        if samples.is_empty() {
+            samples.extend(&self.entries);
         }
-        for entry in witnesses {
+        for entry in samples {
             let name = paths::file_name(&entry.path).to_lowercase();
             let mut extensions = name.split('.').skip(1);
             if extensions.any(|extension| ["so", "dll", "exe"].contains(&extension))
@@ -49,12 +48,9 @@ impl Input {
             {
                 let content = Content::from(source.clone());
                 let target = content.open().and_then(|data| Target::of(&data));
-                if let Some(target) = target.at(&entry.origin)? {
-                    *counts.entry(target).or_default() += 1;
-                }
+                targets.extend(target.at(&entry.origin)?);
             }
         }
-        let commonest = counts.into_iter().max_by_key(|&(_, count)| count);
-        Ok(commonest.map(|(target, _)| target))
+        Ok(commonest(targets))
     }
 }

@@ -10,20 +10,12 @@ use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::walk::unpackable_name;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
+use rocwheel_model::own_files::{DEVEL_TAR, is_added_by_packager};
 use rocwheel_wheel::is_distribution;
 use zip::ZipArchive;
 
 use super::spool::{Quota, damaged};
 use super::{Artifact, Found, Node, tarball};
-
-/// The starts of the paths in a payload that are a packager's own.
-const SCAFFOLDING: [&str; 5] = [
-    "__init__.py",
-    "_native.",
-    "librocwheel_",
-    ".rocwheel/",
-    ".devel_links/",
-];
 
 fn distribution(wheel: &Path) -> String {
     let file_name = wheel.file_name().unwrap_or_default().to_string_lossy();
@@ -76,15 +68,14 @@ pub(super) fn list(wheel: &Path, quota: &Quota) -> Result<Vec<(Artifact, Vec<Fou
     );
     let members: Vec<_> = members.collect::<Result<_>>()?;
     let (mut payload, mut licenses) = (Vec::new(), Vec::new());
-    for (is_license, files) in members {
-        if is_license {
-            &mut licenses
-        } else {
-            &mut payload
+    for member in members {
+        match member {
+            Member::Payload(files) => payload.extend(files),
+            Member::License(file) => licenses.push(file),
+            Member::Other => {}
         }
-        .extend(files);
     }
-    payload.retain(|file: &Found| !SCAFFOLDING.iter().any(|start| file.path.starts_with(start)));
+    payload.retain(|file: &Found| !is_added_by_packager(&file.path));
     let artifact = |component: &str, wheel| Artifact {
         name: name.clone(),
         component: component.to_owned(),
@@ -97,13 +88,20 @@ pub(super) fn list(wheel: &Path, quota: &Quota) -> Result<Vec<(Artifact, Vec<Fou
     ])
 }
 
-/// Whether a member is a licence, and the files that it is or holds.
+/// What a member of a wheel gives to the prefix.
+enum Member {
+    /// One file, or all that the devel tar holds.
+    Payload(Vec<Found>),
+    License(Found),
+    Other,
+}
+
 fn member(
     wheel: &Path,
     zip: &mut ZipArchive<BufReader<File>>,
     index: usize,
     quota: &Quota,
-) -> Result<(bool, Vec<Found>)> {
+) -> Result<Member> {
     let member = zip.by_index(index).map_err(|error| damaged(wheel, error))?;
     let name = String::from_utf8_lossy(member.name_raw()).into_owned();
     let name = tarball::inside("", &name)
@@ -111,23 +109,28 @@ fn member(
     let (top, rest) = name.split_once('/').unwrap_or_default();
     let origin = wheel.join(&name);
     let (is_license, path) = match rest.strip_prefix("licenses/") {
-        _ if member.is_dir() => return Ok((false, Vec::new())),
+        _ if member.is_dir() => return Ok(Member::Other),
         Some(path) if top.ends_with(".dist-info") => (true, path),
         _ if top.starts_with("_rocm") => (false, rest),
-        _ if rest.starts_with("_devel.tar") => {
+        _ if rest.starts_with(DEVEL_TAR) => {
             let tar = quota.store(wheel, &name, member.size(), member)?;
             let files = tarball::list(&origin, tarball::decoder(&tar.path)?, quota)?;
             let root = files.first().and_then(|file| file.path.split('/').next());
             let root = root.unwrap_or_default().to_owned();
             // A link into another wheel's payload only repeats that wheel's file.
-            return Ok((false, tarball::below(&root, files, |_| Ok(None))?));
+            return tarball::below(&root, files, |_| Ok(None)).map(Member::Payload);
         }
-        _ => return Ok((false, Vec::new())),
+        _ => return Ok(Member::Other),
     };
     let node = match unpackable_name(path) {
         Some(node) => node,
         None => Node::File(quota.store(wheel, &name, member.size(), member)?),
     };
     let path = path.to_owned();
-    Ok((is_license, vec![Found { path, origin, node }]))
+    let file = Found { path, origin, node };
+    Ok(if is_license {
+        Member::License(file)
+    } else {
+        Member::Payload(vec![file])
+    })
 }

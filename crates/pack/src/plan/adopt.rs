@@ -40,7 +40,7 @@ pub(super) fn rocm_libraries(
         }
         while let Some(needer) = pending.pop() {
             for entry in wanted_by(&needer, &mut present, catalog, search_path)? {
-                let claim = catalog.layout.claim(&entry.path, None).0;
+                let claim = catalog.layout.claim(&entry.path, None);
                 catalog.entries.push((entry.clone(), claim));
                 pending.push(entry);
             }

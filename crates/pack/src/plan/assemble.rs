@@ -1,6 +1,6 @@
-//! Gathers one wheel's files. A wheel holds no links, so each library's farm of names becomes
-//! one file under its SONAME, and any other link becomes a copy. The names that are lost on the
-//! way are noted for the devel root.
+//! Gathers one wheel's files. A wheel holds no links, so a library and its symlinks become one
+//! file, named for its SONAME, and any other link becomes a copy. The names that are dropped are
+//! noted for the devel root.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_model::layout::{Layout, Role};
 
-use super::share::{Overlay, Share, overlay};
+use super::assign::{Assignment, Overlay, overlay};
 use super::{Catalog, Payload, PlannedFile, Release, Relocator, launch};
 use crate::input::{Entry, Node};
 
@@ -25,18 +25,20 @@ struct Name<'a> {
 pub(super) fn payload(
     catalog: &Catalog,
     release: &Release,
-    share: &Share,
+    assignment: &Assignment,
     relocator: &Relocator,
     findings: &mut Vec<Finding>,
 ) -> Result<Payload> {
     let layout = catalog.layout;
-    let mut payload = Payload::new(share.role, share.family, release);
-    let (ours, entries) = (&share.own, &share.visible);
+    let mut payload = Payload::new(assignment.role, assignment.family, release);
+    let (ours, entries) = (&assignment.own, &assignment.visible);
     let overlay = overlay(entries.iter().copied());
 
-    let mut farms: BTreeMap<String, Vec<Name>> = BTreeMap::new();
+    let mut libraries: BTreeMap<String, Vec<Name>> = BTreeMap::new();
     for (path, &entry) in ours {
-        if let Some(target) = link_for_devel(entry, share, &overlay).filter(|_| release.has_devel) {
+        if let Some(target) =
+            link_for_devel(entry, assignment, &overlay).filter(|_| release.has_devel)
+        {
             payload.links.insert(path.clone(), target);
             continue;
         }
@@ -75,20 +77,20 @@ pub(super) fn payload(
             || (layout.plugins.matches(path) && entry.source().is_some());
         match soname.filter(|_| !opened_by_name) {
             Some(soname) => {
-                let home = if ours.contains_key(&real.path) {
+                let shipped_path = if ours.contains_key(&real.path) {
                     &real.path
                 } else {
                     path
                 };
-                let home = paths::join(paths::parent(home), &soname);
-                farms
-                    .entry(home)
+                let shipped_path = paths::join(paths::parent(shipped_path), &soname);
+                libraries
+                    .entry(shipped_path)
                     .or_default()
                     .push(Name { entry, real, file });
             }
             None => {
                 if real.path != *path && ours.contains_key(&real.path) {
-                    if share.role == Role::Devel {
+                    if assignment.role == Role::Devel {
                         payload.links.insert(path.clone(), real.path.clone());
                         continue;
                     }
@@ -102,11 +104,11 @@ pub(super) fn payload(
             }
         }
     }
-    forward_copies(&mut farms, &mut payload, layout);
-    for (home, names) in farms {
-        collapse(&mut payload, &home, &names, findings);
+    forward_copies(&mut libraries, &mut payload, layout);
+    for (shipped_path, names) in libraries {
+        collapse(&mut payload, &shipped_path, &names, findings);
     }
-    if share.role == Role::Core {
+    if assignment.role == Role::Core {
         for (path, text) in &catalog.added_to_core {
             let file = PlannedFile::plain(Content::literal(text));
             payload.files.insert(payload.path(path), file);
@@ -132,13 +134,15 @@ pub(super) fn payload(
 
 /// The target of a link that is no file of this wheel's: one to a folder, or one of devel's to a
 /// runtime wheel's file.
-fn link_for_devel(entry: &Entry, share: &Share, overlay: &Overlay) -> Option<String> {
+fn link_for_devel(entry: &Entry, assignment: &Assignment, overlay: &Overlay) -> Option<String> {
     let Node::Link(target) = &entry.node else {
         return None;
     };
     resolve_links(target, overlay).filter(|path| match overlay.get(path) {
         Some(real) => {
-            share.role == Role::Devel && real.source().is_some() && !share.own.contains_key(path)
+            assignment.role == Role::Devel
+                && real.source().is_some()
+                && !assignment.own.contains_key(path)
         }
         None => paths::under(overlay, path).next().is_some(),
     })
@@ -150,12 +154,16 @@ fn is_file_name(name: &str) -> bool {
 }
 
 /// A copy of a library beside the script that opens it, as amdsmi has, becomes a forwarder.
-fn forward_copies(farms: &mut BTreeMap<String, Vec<Name>>, payload: &mut Payload, layout: &Layout) {
-    let originals: Vec<_> = (farms.iter())
-        .filter(|(home, _)| paths::parent(home) == layout.library_dir())
+fn forward_copies(
+    libraries: &mut BTreeMap<String, Vec<Name>>,
+    payload: &mut Payload,
+    layout: &Layout,
+) {
+    let originals: Vec<_> = (libraries.iter())
+        .filter(|(shipped_path, _)| paths::parent(shipped_path) == layout.library_dir())
         .filter_map(|(_, names)| names.last()?.file.linkage.clone())
         .collect();
-    farms.retain(|home, names| {
+    libraries.retain(|shipped_path, names| {
         let is_copy = |name: &Name| {
             let copy = name.file.linkage.as_ref();
             copy.is_some_and(|copy| {
@@ -166,12 +174,12 @@ fn forward_copies(farms: &mut BTreeMap<String, Vec<Name>>, payload: &mut Payload
             })
         };
         if payload.role == Role::Devel
-            || paths::parent(home) == layout.library_dir()
+            || paths::parent(shipped_path) == layout.library_dir()
             || !names.iter().all(is_copy)
         {
             return true;
         }
-        let soname = paths::file_name(home);
+        let soname = paths::file_name(shipped_path);
         (payload.forwarded).extend(
             names
                 .iter()
@@ -182,18 +190,23 @@ fn forward_copies(farms: &mut BTreeMap<String, Vec<Name>>, payload: &mut Payload
 }
 
 /// Ships the library that the newest input would load under this SONAME.
-fn collapse(payload: &mut Payload, home: &str, names: &[Name], findings: &mut Vec<Finding>) {
+fn collapse(
+    payload: &mut Payload,
+    shipped_path: &str,
+    names: &[Name],
+    findings: &mut Vec<Finding>,
+) {
     let chosen = names
         .iter()
-        .max_by_key(|name| (name.entry.layer, name.entry.path == home));
-    let chosen = chosen.expect("a farm has a name");
-    let soname = paths::file_name(home);
+        .max_by_key(|name| (name.entry.layer, name.entry.path == shipped_path));
+    let chosen = chosen.expect("a library has at least one name");
+    let soname = paths::file_name(shipped_path);
     for name in names {
         let file_name = paths::file_name(&name.entry.path);
-        if name.entry.path != home {
+        if name.entry.path != shipped_path {
             payload
                 .links
-                .insert(name.entry.path.clone(), home.to_owned());
+                .insert(name.entry.path.clone(), shipped_path.to_owned());
         }
         if file_name != soname {
             payload
@@ -213,7 +226,7 @@ fn collapse(payload: &mut Payload, home: &str, names: &[Name], findings: &mut Ve
     }
     payload
         .files
-        .insert(payload.path(home), chosen.file.clone());
+        .insert(payload.path(shipped_path), chosen.file.clone());
 }
 
 /// Overlays can make one path both a file and a folder, which no installer can unpack.

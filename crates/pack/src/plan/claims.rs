@@ -30,7 +30,7 @@ fn is_rocms(path: &str, layout: &Layout) -> bool {
 impl<'a> Catalog<'a> {
     pub(super) fn claim_by_rule(&mut self, entry: &Entry) -> Claim<'a> {
         let layout = self.layout;
-        let (claim, rule) = layout.claim(&entry.path, entry.artifact.as_deref());
+        let (claim, rule) = layout.claim_and_rule(&entry.path, entry.artifact.as_deref());
         if let Some(rule) = rule.filter(|&rule| layout.rules[rule].written_at.is_some()) {
             self.used_rules.insert(rule);
             self.decided_by_user.insert(entry.origin.clone());
@@ -86,7 +86,7 @@ impl<'a> Catalog<'a> {
                     && matches!(claim, Claim::Unclaimed | Claim::OtherSoftware)
                     && projects.contains(&project_of(&entry.path, layout)) =>
                 {
-                    *claim = match layout.claim(&entry.path, None).0 {
+                    *claim = match layout.claim(&entry.path, None) {
                         Claim::Unclaimed => Claim::Wheel(Role::Libraries),
                         by_rule => by_rule,
                     };

@@ -31,7 +31,7 @@ pub(super) fn pack(devel: &mut Payload, runtime: &[&Payload], release: &Release)
         let file = payloads.find_map(|payload| payload.files.get(&payload.path(path)));
         file.is_some_and(|file| !file.is_forwarder())
     };
-    let ways = links
+    let symlinks = links
         .iter()
         .filter(|(path, _)| !is_file(path))
         .map(|(path, target)| {
@@ -45,7 +45,7 @@ pub(super) fn pack(devel: &mut Payload, runtime: &[&Payload], release: &Release)
                 paths::relative(paths::parent(path), target),
             )
         });
-    let tar = tar(&devel.files, ways).expect("it is all in memory, and every path is relative");
+    let tar = tar(&devel.files, symlinks).expect("it is all in memory, and every path is relative");
 
     devel.dir = names::package_dir(&devel.distribution);
     if let Some(family) = devel
@@ -95,9 +95,17 @@ fn tar(
             .get_mut()
             .resize((size.next_multiple_of(BLOCK) - size) as usize, 0);
     }
-    for (path, way) in links {
-        let way = if way.is_empty() { "." } else { &way };
-        headers.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, way)?;
+    for (path, relative_path) in links {
+        let relative_path = if relative_path.is_empty() {
+            "."
+        } else {
+            &relative_path
+        };
+        headers.append_link(
+            &mut header(EntryType::Symlink, 0o777, 0),
+            path,
+            relative_path,
+        )?;
     }
     parts.push(Content::literal(headers.into_inner()?));
     Ok(Content::joined(parts))

@@ -26,14 +26,15 @@ pub(super) fn replace_links(
             ));
             continue;
         };
-        let way = paths::relative(paths::parent(&link), &program);
-        payload
-            .files
-            .insert(link, PlannedFile::program(with_target(launcher, &way)));
+        let relative_path = paths::relative(paths::parent(&link), &program);
+        payload.files.insert(
+            link,
+            PlannedFile::program(with_target(launcher, &relative_path)),
+        );
     }
 }
 
-/// Whether a link to this file must stay a way to run it where it lies.
+/// Whether a link to this file needs a launcher, because a copy of it would not run the same.
 pub(super) fn is_needed(link: &str, target: &str, file: &PlannedFile, os: Os) -> bool {
     let name = paths::file_name(target).to_lowercase();
     let is_in_bin = paths::file_name(paths::parent(link)) == "bin";

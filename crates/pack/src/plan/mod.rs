@@ -5,6 +5,7 @@
 
 mod adopt;
 mod assemble;
+mod assign;
 mod catalog;
 mod claims;
 mod compiler;
@@ -19,7 +20,6 @@ mod relink;
 mod relocate;
 mod search;
 mod shape;
-mod share;
 mod thin;
 mod unpacked;
 mod vendor;
@@ -89,7 +89,8 @@ pub struct Payload {
     pub role: Role,
     pub family: Option<Family>,
     pub distribution: String,
-    /// Its folder in site-packages. For a wheel that goes to a folder of its own, that comes first.
+    /// Its folder in site-packages. If the wheel is written to a subfolder of --out, that subfolder
+    /// is in front.
     pub dir: String,
     /// By path in site-packages.
     pub files: BTreeMap<String, PlannedFile>,
@@ -180,8 +181,7 @@ pub struct Request<'a> {
     pub release_families: &'a [String],
     pub shape: Shape,
     pub search_path: &'a SearchPath,
-    /// `None` if the plan is only to be checked.
-    pub runtime: Option<&'a Runtime>,
+    pub runtime: &'a Runtime,
 }
 
 #[derive(Debug)]
@@ -233,12 +233,10 @@ impl Plan {
 
         let mut payloads: Vec<Payload> = Vec::new();
         let relocator = Relocator::new(&catalog);
-        for share in share::deal(&catalog, &release, &mut findings)? {
+        for assignment in assign::to_wheels(&catalog, &release, &mut findings)? {
             let mut payload =
-                assemble::payload(&catalog, &release, &share, &relocator, &mut findings)?;
-            if let Some(runtime) = request.runtime {
-                launch::replace_links(&mut payload, runtime, target, &mut findings);
-            }
+                assemble::payload(&catalog, &release, &assignment, &relocator, &mut findings)?;
+            launch::replace_links(&mut payload, request.runtime, target, &mut findings);
             payloads.push(payload);
         }
         for index in 0..payloads.len() {
@@ -259,9 +257,7 @@ impl Plan {
             }
         }
         findings.extend(no_rocm(&payloads));
-        if let Some(runtime) = request.runtime {
-            findings.extend(payloads[0].add_native_modules(runtime, target));
-        }
+        findings.extend(payloads[0].add_native_modules(request.runtime, target));
         let unpacked = catalog.report_unpacked(&payloads, &mut findings);
         Ok(Self {
             release,

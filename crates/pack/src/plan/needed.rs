@@ -12,22 +12,22 @@ use rocwheel_binary::elf::RunPath;
 use rocwheel_model::layout::{Claim, Family, Role};
 
 use super::assemble::resolve_links;
-use super::share::overlay;
+use super::assign::overlay;
 use super::{Catalog, Release};
 use crate::input::Entry;
 
 /// A library that no runtime wheel has been given.
-struct Spare {
+struct Unassigned {
     real: Entry,
     /// The links to it in its folder.
     links: Vec<Entry>,
     is_unclaimed: bool,
 }
 
-/// The spare libraries, and which of them each path leads to.
+/// The unassigned libraries, and which of them each path leads to.
 #[derive(Default)]
-struct Spares {
-    by_real_path: HashMap<String, Spare>,
+struct Pool {
+    by_real_path: HashMap<String, Unassigned>,
     real_paths: HashMap<String, String>,
 }
 
@@ -35,12 +35,12 @@ pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()>
     let mut taken_by_all = HashSet::new();
     // Generic files first, so that what they pull into core does not depend on the families.
     for family in once(None).chain(release.built.iter().map(Some)) {
-        let spares = Spares::of(catalog, release, family);
+        let pool = Pool::of(catalog, release, family);
         if family.is_none() {
-            offer_for_vendoring(&spares, catalog);
+            offer_for_vendoring(&pool, catalog);
         }
         for role in [Role::Core, Role::Libraries, Role::Profiler] {
-            for entry in gather(role, &spares, catalog, release, family)? {
+            for entry in gather(role, &pool, catalog, release, family)? {
                 if entry.target().is_none() {
                     taken_by_all.insert(entry.origin.clone());
                 }
@@ -55,9 +55,9 @@ pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()>
     Ok(())
 }
 
-fn offer_for_vendoring(spares: &Spares, catalog: &mut Catalog) {
-    for (path, real_path) in &spares.real_paths {
-        let real = &spares.by_real_path[real_path].real;
+fn offer_for_vendoring(pool: &Pool, catalog: &mut Catalog) {
+    for (path, real_path) in &pool.real_paths {
+        let real = &pool.by_real_path[real_path].real;
         if paths::parent(path) == catalog.layout.library_dir()
             && is_third_party(real, catalog)
             && let Some(source) = real.source()
@@ -78,7 +78,7 @@ fn is_third_party(real: &Entry, catalog: &Catalog) -> bool {
 /// The entries that one wheel must gain, transitively.
 fn gather(
     role: Role,
-    spares: &Spares,
+    pool: &Pool,
     catalog: &Catalog,
     release: &Release,
     family: Option<&Family>,
@@ -94,8 +94,8 @@ fn gather(
     }
     let mut gained = Vec::new();
     while let Some(needer) = pending.pop() {
-        for spare in spares.wanted_by(&needer, &present, catalog)? {
-            for entry in once(&spare.real).chain(&spare.links) {
+        for candidate in pool.wanted_by(&needer, &present, catalog)? {
+            for entry in once(&candidate.real).chain(&candidate.links) {
                 let mut entry = entry.clone();
                 // What one family's artifact pulls in is that family's alone.
                 if needer.target().is_some() {
@@ -111,7 +111,7 @@ fn gather(
     Ok(gained)
 }
 
-impl Spares {
+impl Pool {
     fn of(catalog: &Catalog, release: &Release, family: Option<&Family>) -> Self {
         let mut entries = release.entries_for(catalog, family);
         let all = overlay(entries.iter().map(|(entry, _)| entry));
@@ -120,28 +120,28 @@ impl Spares {
                 && !matches!(claim, Claim::Wheel(role) if *role != Role::Devel)
                 && !catalog.decided_by_user.contains(&entry.origin)
         });
-        let mut spares = Self::default();
+        let mut pool = Self::default();
         for (entry, claim) in entries.iter().filter(|(e, _)| e.source().is_some()) {
-            let spare = Spare {
+            let candidate = Unassigned {
                 real: entry.clone(),
                 links: Vec::new(),
                 is_unclaimed: *claim == Claim::Unclaimed,
             };
-            spares.by_real_path.insert(entry.path.clone(), spare);
+            pool.by_real_path.insert(entry.path.clone(), candidate);
         }
         for (entry, _) in entries {
             if let Some(real_path) = resolve_links(&entry.path, &all)
-                && let Some(spare) = spares.by_real_path.get_mut(&real_path)
+                && let Some(candidate) = pool.by_real_path.get_mut(&real_path)
             {
                 if entry.source().is_none()
                     && paths::parent(&entry.path) == paths::parent(&real_path)
                 {
-                    spare.links.push(entry.clone());
+                    candidate.links.push(entry.clone());
                 }
-                spares.real_paths.insert(entry.path.clone(), real_path);
+                pool.real_paths.insert(entry.path.clone(), real_path);
             }
         }
-        spares
+        pool
     }
 
     fn wanted_by(
@@ -149,7 +149,7 @@ impl Spares {
         needer: &Entry,
         present: &BTreeSet<String>,
         catalog: &Catalog,
-    ) -> Result<Vec<&Spare>> {
+    ) -> Result<Vec<&Unassigned>> {
         let layout = catalog.layout;
         let Some(source) = needer.source().filter(|_| !self.real_paths.is_empty()) else {
             return Ok(Vec::new());
@@ -171,15 +171,16 @@ impl Spares {
                 return None;
             }
             let mut places = folders.iter().map(|folder| paths::join(folder, name));
-            let spare = &self.by_real_path[places.find_map(|path| self.real_paths.get(&path))?];
-            (!is_third_party(&spare.real, catalog)).then_some(spare)
+            let candidate =
+                &self.by_real_path[places.find_map(|path| self.real_paths.get(&path))?];
+            (!is_third_party(&candidate.real, catalog)).then_some(candidate)
         };
         // A string is weaker evidence than an import, so it overrules no rule.
         let opened = catalog.opened_by(&needer.path, &file)?;
         let opened = opened
             .iter()
             .filter_map(find)
-            .filter(|spare| spare.is_unclaimed);
+            .filter(|candidate| candidate.is_unclaimed);
         Ok(linkage
             .needed
             .iter()

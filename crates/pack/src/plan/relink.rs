@@ -40,7 +40,7 @@ pub(super) fn all(
                 format!("its RPATH cannot be set: {error}"),
                 "Link it again, and run no ELF editor on it.",
             )),
-            Err(error) => return Err(Error::io(content.origin(), &error)),
+            Err(error) => return Err(Error::io(content.origin(), error)),
         }
     }
     Ok(())
@@ -144,7 +144,7 @@ impl<'a> Reach<'a> {
         for name in self.opened_by(path) {
             self.reach(name, path, &mut folders);
         }
-        // No table says what else it may open, so it gets to see every library folder.
+        // Nothing lists what else it may pass to `dlopen`, so its RPATH gets every library folder.
         if linkage.opens_libraries() && !vendored {
             let unreached: Vec<_> = self
                 .library_dirs
@@ -158,7 +158,7 @@ impl<'a> Reach<'a> {
         let added = added.map(|folder| RunPath::entry(paths::parent(path), folder));
         edit.rpath = relocatable.into_iter().chain(added).collect();
         if needs_host {
-            // They may be how it finds the host's library. Last, they cannot shadow a wheel's.
+            // It may need these to find a host library. They come last, so the wheels' own win.
             edit.rpath.extend(fixed);
         } else if fixed.iter().any(|entry| !entry.is_empty()) {
             let cause = format!("{} is removed from its RPATH", fixed.join(":"));

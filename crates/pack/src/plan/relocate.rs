@@ -60,7 +60,7 @@ impl<'a> Relocator<'a> {
         let mut text = original.clone();
         if let Some(own_folder) = own_folder {
             if let Some(old_path) = &entry.moved_from {
-                text = rewriter.climb_less(&text, paths::parent(old_path), folder);
+                text = rewriter.correct_upward_paths(&text, paths::parent(old_path), folder);
             }
             text = rewriter.make_relative(&text, |path| {
                 let is_packed = self.packed.contains_key(path)
@@ -128,18 +128,18 @@ impl<'a> Rewriter<'a> {
         })
     }
 
-    /// Mends the ways up to the prefix, in a file that lay in `old` and now lies in `new`.
-    fn climb_less(&self, text: &str, old: &str, new: &str) -> String {
-        static WAY_UP: LazyLock<Regex> = LazyLock::new(|| {
+    /// Corrects the `..` paths in a file that has moved from the folder `old` to `new`.
+    fn correct_upward_paths(&self, text: &str, old: &str, new: &str) -> String {
+        static UPWARD_PATH: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(&format!(r"\$\{{(\w+)\}}/(\.\.{PATH}*)")).expect("it is valid")
         });
         let own_folder = names_of_own_folder(text);
-        let text = WAY_UP.replace_all(text, |found: &Captures| {
+        let text = UPWARD_PATH.replace_all(text, |found: &Captures| {
             match paths::resolve(old, &found[2]).filter(|_| own_folder.contains(&found[1])) {
                 Some(target) => {
-                    let way = paths::relative(new, &self.new_place(&target));
+                    let relative_path = paths::relative(new, &self.new_place(&target));
                     let slash = if found[2].ends_with('/') { "/" } else { "" };
-                    format!("${{{}}}/{way}{slash}", &found[1])
+                    format!("${{{}}}/{relative_path}{slash}", &found[1])
                 }
                 None => found[0].to_owned(),
             }

@@ -23,8 +23,15 @@ pub struct Shape {
     pub suffix: String,
     pub linux_families: Vec<String>,
     pub windows_families: Vec<String>,
-    /// TheRock's way: several families each get a folder, with a selector and a devel wheel.
+    /// As TheRock does, give each of several families a folder, with a selector and a devel wheel.
     pub as_therock: bool,
+}
+
+impl Shape {
+    /// Whether Linux and Windows jobs both write this release's selector.
+    pub fn spans_platforms(&self) -> bool {
+        !self.linux_families.is_empty() && !self.windows_families.is_empty()
+    }
 }
 
 /// A family that the selector offers.
@@ -63,11 +70,6 @@ impl Release {
             role
         };
         names::payload_dir(&self.distribution(host, family)) + &self.shape.suffix
-    }
-
-    /// Whether Linux and Windows jobs both write this release's selector.
-    pub fn spans_platforms(&self) -> bool {
-        !self.shape.linux_families.is_empty() && !self.shape.windows_families.is_empty()
     }
 
     /// The folder of each selector, and the release as it presents it.

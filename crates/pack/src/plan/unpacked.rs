@@ -10,7 +10,7 @@ use rocwheel_base::{paths, text};
 use rocwheel_model::layout::Claim;
 
 use super::assemble::resolve_links;
-use super::share::overlay;
+use super::assign::overlay;
 use super::{Catalog, Payload};
 use crate::input::{Entry, Node};
 

@@ -12,8 +12,8 @@ use rocwheel_model::layout::Role;
 use super::search::supplied_names;
 use super::{Catalog, Payload, SearchPath};
 
-/// What the wheels below already have is shared. Anything else goes into the wheel that needs it,
-/// but for device wheels: two could need the same file, so the libraries wheel takes it.
+/// A library goes into the wheel that needs it, unless one of the wheels `below` has it. What a
+/// device wheel needs goes into the libraries wheel, since two device wheels could need one file.
 pub(super) fn third_party(
     payload: &mut Payload,
     below: &[&Payload],
@@ -23,12 +23,13 @@ pub(super) fn third_party(
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
     let layout = catalog.layout;
-    let is_guest = |other: &&Payload| payload.role == Role::Libraries && other.dir == payload.dir;
-    let hosted: Vec<_> = later.iter().filter(is_guest).collect();
-    let mut supplied = supplied_names(below.iter().chain(&hosted).copied().chain([&*payload]));
+    let is_device_wheel =
+        |other: &&Payload| payload.role == Role::Libraries && other.dir == payload.dir;
+    let devices: Vec<_> = later.iter().filter(is_device_wheel).collect();
+    let mut supplied = supplied_names(below.iter().chain(&devices).copied().chain([&*payload]));
     let mut pending: Vec<_> = payload
         .binaries()
-        .chain(hosted.iter().flat_map(|device| device.binaries()))
+        .chain(devices.iter().flat_map(|device| device.binaries()))
         .map(|(_, linkage)| linkage.clone())
         .collect();
     while let Some(needer) = pending.pop() {

@@ -86,7 +86,7 @@ pub fn examine<T: Send>(
         };
         if let Err(error) = outcome {
             if !is_damage(&error) {
-                return Err(Error::io(path, &error));
+                return Err(Error::io(path, error));
             }
             findings.push(Code::BadZip.at(
                 name,

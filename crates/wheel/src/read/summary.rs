@@ -33,7 +33,7 @@ impl Summary {
                 format!("it cannot be used: {error}"),
                 FETCH_AGAIN,
             ),
-            false => Error::io(path, &error),
+            false => Error::io(path, error),
         })
     }
 }

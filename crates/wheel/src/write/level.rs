@@ -6,7 +6,7 @@ pub fn by_size(size: u64) -> i32 {
     match size >> 20 {
         // Tensile kernels and host code: level 1 would cost 7% in size.
         ..256 => 3,
-        // A family's share of a fat binary: level 1 costs it only 2%, and saves 30% of the time.
+        // A fat binary that is thinned to one family: level 1 costs it only 2%, and saves 30% of the time.
         256..512 => 1,
         // A fat binary for many GPUs is most of its wheel, so 3% of it is worth the time.
         512.. => 4,

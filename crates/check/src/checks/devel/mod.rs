@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths::in_prefix;
 use rocwheel_base::{paths, text};
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Claim, Role};
 
 use super::Checker;
@@ -146,7 +147,7 @@ impl Checker<'_> {
         let rest = in_prefix(&path);
         // Wheels are checked and installed in any combination, and the file's own may be absent.
         let is_elsewhere = matches!(
-            self.layout.claim(rest, None).0,
+            self.layout.claim(rest, None),
             Claim::Wheel(role @ (Role::Core | Role::Libraries))
                 if !runtime.iter().any(|package| package.role == role)
         );
@@ -178,7 +179,8 @@ impl Checker<'_> {
             let (kernels, others): (Vec<_>, Vec<_>) = paths::under(&tree.files, dir)
                 .map(|(path, _)| path)
                 .partition(|path| {
-                    path.ends_with(".kpack") || self.layout.kernel_owner(in_prefix(path)).is_some()
+                    path.ends_with(&FORMATS.endings.kpack)
+                        || self.layout.kernel_owner(in_prefix(path)).is_some()
                 });
             let has_a_library = others
                 .iter()

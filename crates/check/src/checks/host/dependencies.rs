@@ -10,10 +10,11 @@ use rocwheel_binary::mentions::is_library_name;
 use rocwheel_model::own_files::is_module;
 
 use crate::checks::Checker;
-use crate::facts::Facts;
-use crate::loading::linux::{Loader, Outcome, Process};
+use crate::facts::{Facts, HostBinary};
+use crate::loading::linux::{Loader, Process};
+use crate::loading::{Need, Resolution};
 
-type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
+type Trial<'a> = crate::checks::host::Trial<'a, HostBinary>;
 
 const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
 
@@ -34,12 +35,16 @@ impl<'a> Checker<'a> {
             let process = trial.process;
             let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
             for (index, needer) in process.loaded.iter().enumerate() {
-                for &(name, outcome) in &needer.needs {
-                    match outcome {
-                        Outcome::Host if index == 0 => self.add_host_library(needer.path, name),
+                for Need {
+                    name, resolution, ..
+                } in &needer.needs
+                {
+                    match resolution {
+                        Resolution::Host if index == 0 => self.add_host_library(needer.path, name),
                         // The program that opens a plugin has loaded ROCm's libraries already.
-                        Outcome::Missing if is_plugin && shipped.contains_key(name) => {}
-                        Outcome::Missing if reported.insert((needer.path, name)) => {
+                        Resolution::Missing if is_plugin && shipped.contains_key(name.as_str()) => {
+                        }
+                        Resolution::Missing if reported.insert((needer.path, name)) => {
                             let cause = format!("{} -> {name}", process.chain(index));
                             self.add_missing(
                                 needer.path,

@@ -1,7 +1,6 @@
 //! Faults of a binary that show only on some machines, or beside some other library.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths::in_prefix;
@@ -69,17 +68,16 @@ impl Checker<'_> {
         }
     }
 
-    /// Returns whether this file counts as a copy of its own.
+    /// Returns whether later files with this SONAME are to be compared with this one.
     fn check_soname(&mut self, path: &str, soname: &str, earlier: &[&str]) -> bool {
         let layout = self.layout;
         let kinds_opened_by_name = [&layout.aliases, &layout.plugins, &layout.python_extensions];
-        let facts = |path: &str| &self.tree.files[path].facts;
         if kinds_opened_by_name
             .iter()
             .any(|kind| kind.matches(in_prefix(path)))
             || earlier
                 .iter()
-                .any(|other| self.is_on_disk(path) && Arc::ptr_eq(facts(other), facts(path)))
+                .any(|other| self.tree.is_same_file(other, path))
         {
             return false;
         }
@@ -99,10 +97,5 @@ impl Checker<'_> {
             ));
         }
         true
-    }
-
-    /// Hard links in a plan's input are separate files once installed.
-    fn is_on_disk(&self, path: &str) -> bool {
-        self.tree.package_of(path).version.is_some()
     }
 }

@@ -14,11 +14,11 @@ use rocwheel_base::paths;
 use rocwheel_base::paths::in_prefix;
 
 use super::Checker;
-use crate::loading::Processes;
+use crate::loading::{Process, Processes};
 
 /// The load of one binary into a fresh process.
-pub struct Trial<'a, Process> {
-    process: &'a Process,
+pub struct Trial<'a, Binary> {
+    process: &'a Process<'a, Binary>,
     /// Users load or run it themselves, so what stops it is an error.
     is_essential: bool,
 }
@@ -30,14 +30,14 @@ impl<'a> Checker<'a> {
         self.check_compiler();
         match processes {
             Processes::Linux(loader, processes) => {
-                let trials = self.trials(processes, |process| process.root().path, &commands);
+                let trials = self.trials(processes, &commands);
                 self.check_dependencies(&trials, loader);
                 self.check_symbols(&trials);
                 self.check_hygiene();
                 self.check_platform_tags();
             }
             Processes::Windows(loader, processes) => {
-                let trials = self.trials(processes, |process| process.root().path, &commands);
+                let trials = self.trials(processes, &commands);
                 self.check_imports(&trials, loader);
                 self.check_dll_hygiene();
                 self.check_windows_names();
@@ -46,14 +46,14 @@ impl<'a> Checker<'a> {
     }
 
     /// The first trial to meet a fault reports it, so those that make it an error come first.
-    fn trials<P>(
+    fn trials<B>(
         &self,
-        processes: &'a [P],
-        path_of: fn(&P) -> &str,
+        processes: &'a [Process<'a, B>],
+
         commands: &HashSet<String>,
-    ) -> Vec<Trial<'a, P>> {
-        let trial = |process| {
-            let path = path_of(process);
+    ) -> Vec<Trial<'a, B>> {
+        let trial = |process: &'a Process<'a, B>| {
+            let path = process.root().path;
             let is_essential = self.short_name(path).is_some() || commands.contains(path);
             Trial {
                 process,
@@ -72,14 +72,14 @@ impl<'a> Checker<'a> {
             .flat_map(|manifest| manifest.tools.values().cloned())
             .filter(|path| self.layout.is_main_tool(in_prefix(path)))
             .collect();
-        for (path, binary) in self.tree.carriers() {
-            let Some(way) = binary.launches else {
+        for (path, binary) in self.tree.all_binaries() {
+            let Some(program) = binary.launches else {
                 continue;
             };
             let is_tool = self.layout.is_main_tool(in_prefix(path));
-            let target = paths::resolve(paths::parent(path), way).unwrap_or_default();
+            let target = paths::resolve(paths::parent(path), program).unwrap_or_default();
             if !self.tree.files.contains_key(&target) {
-                let cause = format!("it stands for a link to {way}, which is not there");
+                let cause = format!("it stands for a link to {program}, which is not there");
                 let finding =
                     Code::MissingFile.at(path, cause, "Build or install the wheel again.");
                 self.add(finding.error_if(is_tool));

@@ -26,7 +26,7 @@ impl Checker<'_> {
                 .cloned(),
         };
         for part in &self.layout.runtime {
-            let files = tree.carriers().map(|(path, _)| path);
+            let files = tree.all_binaries().map(|(path, _)| path);
             let files = files.filter(|path| part.matches(paths::file_name(path)));
             let files: Vec<_> = files
                 .filter_map(|path| Some((path, version(path)?)))

@@ -9,33 +9,36 @@ use rocwheel_binary::elf::Import;
 use rocwheel_model::layout::Platform;
 
 use crate::checks::Checker;
-use crate::loading::linux::{Loaded, Outcome, Process};
+use crate::facts::HostBinary;
+use crate::loading::linux::{Loaded, Process};
+use crate::loading::{Need, Resolution};
 
-type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
+type Trial<'a> = crate::checks::host::Trial<'a, HostBinary>;
 
 const REBUILD: &str = "Pack libraries from one build, or link it again against those that ship.";
 
 impl<'a> Checker<'a> {
     pub(super) fn check_symbols(&mut self, trials: &[Trial<'a>]) {
-        // What a binary's own dependencies leave open is nearly always nothing. Only that needs
-        // looking up again in each larger process.
-        let mut open: HashMap<&str, Vec<&Import>> = HashMap::new();
+        // A binary's own dependencies nearly always provide all of its imports. Only the rest are
+        // looked up again in each larger process that loads it.
+        let mut unresolved: HashMap<&str, Vec<&Import>> = HashMap::new();
         for Trial { process, .. } in trials {
             let root = process.root();
             let mut imports: Vec<_> = root.binary.linkage.imports.iter().collect();
             imports.retain(|import| import.strong && !self.is_provided(import, root, process));
-            open.insert(root.path, imports);
+            unresolved.insert(root.path, imports);
         }
         let mut reported = HashSet::new();
         for trial in trials {
             let process = trial.process;
-            let is_whole = |(_, outcome)| !matches!(outcome, Outcome::Missing | Outcome::Damaged);
-            if !process.outcomes().all(is_whole) {
+            let is_whole =
+                |need: &Need| !matches!(need.resolution, Resolution::Missing | Resolution::Damaged);
+            if !process.needs().all(is_whole) {
                 continue;
             }
             let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
             for (index, loaded) in process.loaded.iter().enumerate() {
-                let mut lacking = open[loaded.path].clone();
+                let mut lacking = unresolved[loaded.path].clone();
                 lacking.retain(|import| !is_plugin && !self.is_provided(import, loaded, process));
                 let versions = lacking_versions(loaded, process);
                 if !(lacking.is_empty() && versions.is_empty()) && reported.insert(loaded.path) {
@@ -59,7 +62,7 @@ impl<'a> Checker<'a> {
             } else {
                 "libstdc++"
             };
-            (process.outcomes()).any(|(library, _)| {
+            process.needs().any(|Need { name: library, .. }| {
                 library.starts_with(runtime) || library.starts_with("libstdc++")
             })
         };
@@ -89,14 +92,14 @@ impl<'a> Checker<'a> {
         let process = trial.process;
         let Loaded { path, binary, .. } = process.loaded[index];
         let hosts = process
-            .outcomes()
-            .filter(|(_, outcome)| *outcome == Outcome::Host);
-        let hosts: BTreeSet<_> = hosts.map(|(name, _)| name).collect();
+            .needs()
+            .filter(|need| need.resolution == Resolution::Host);
+        let hosts: BTreeSet<_> = hosts.map(|need| need.name.as_str()).collect();
         let (mut missing, mut unchecked) = (versions.to_vec(), Vec::new());
         for import in imports {
             let need = binary.linkage.version_of(import);
-            let may_be_the_hosts = need.map_or(!hosts.is_empty(), |n| hosts.contains(&*n.library));
-            let list = if may_be_the_hosts {
+            let host_may_provide = need.map_or(!hosts.is_empty(), |n| hosts.contains(&*n.library));
+            let list = if host_may_provide {
                 &mut unchecked
             } else {
                 &mut missing
@@ -131,8 +134,11 @@ impl<'a> Checker<'a> {
 fn lacking_versions(loaded: &Loaded, process: &Process) -> Vec<String> {
     let needs = loaded.binary.linkage.version_needs.values();
     let lacking = needs.filter(|need| {
-        let found = loaded.needs.iter().find(|(name, _)| *name == need.library);
-        let Some(&(_, Outcome::Loaded(provider))) = found else {
+        let found = loaded
+            .needs
+            .iter()
+            .find(|needed| needed.name == need.library);
+        let Some(Resolution::Loaded(provider)) = found.map(|needed| needed.resolution) else {
             return false;
         };
         !need.weak

@@ -1,16 +1,21 @@
-//! The platform tag that each wheel's binaries earn, against the one that it claims.
+//! The platform tag that each wheel's binaries satisfy, against the one that it claims.
 
 use std::collections::BTreeMap;
 
 use rocwheel_base::finding::Code;
+use rocwheel_base::tally::commonest;
 use rocwheel_model::layout::{Architecture, Dotted, Manylinux, Os};
 
 use crate::checks::Checker;
 use crate::facts::{Facts, HostBinary};
 use crate::tree::Package;
 
-/// The oldest glibc that a binary can do with, and the symbol that says so.
-type Floor = (Dotted, String);
+/// The oldest glibc that a binary runs on.
+struct Floor {
+    glibc: Dotted,
+    /// The symbol that needs it.
+    symbol: String,
+}
 
 impl Checker<'_> {
     pub(super) fn check_platform_tags(&mut self) {
@@ -28,8 +33,8 @@ impl Checker<'_> {
             let floor = self.floor(path, binary, architecture);
             let package = tree.files[path].package;
             self.check_claims(path, &tree.packages[package], &floor, architecture);
-            let need = needs.entry(package).or_insert(floor.0.clone());
-            *need = floor.0.max(need.clone());
+            let need = needs.entry(package).or_insert(floor.glibc.clone());
+            *need = floor.glibc.max(need.clone());
         }
         for (package, need) in needs {
             let tag = Manylinux {
@@ -42,11 +47,11 @@ impl Checker<'_> {
 
     /// Reports the binaries that are not for the commonest machine, and returns that.
     fn check_architectures(&mut self) -> Option<u16> {
-        let mut counts = BTreeMap::<u16, usize>::new();
-        for (_, binary) in self.tree.binaries() {
-            *counts.entry(binary.linkage.machine).or_default() += 1;
-        }
-        let (usual, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+        let usual = commonest(
+            self.tree
+                .binaries()
+                .map(|(_, binary)| binary.linkage.machine),
+        )?;
         let platform = &self.layout.platform;
         let name = |machine| {
             let known = platform.architecture(machine);
@@ -68,7 +73,10 @@ impl Checker<'_> {
 
     fn floor(&mut self, path: &str, binary: &HostBinary, architecture: &Architecture) -> Floor {
         let platform = &self.layout.platform;
-        let mut floor = (architecture.oldest.clone(), architecture.name.clone());
+        let mut floor = Floor {
+            glibc: architecture.oldest.clone(),
+            symbol: architecture.name.clone(),
+        };
         for (&index, need) in &binary.linkage.version_needs {
             if need.weak || !platform.provides.matches(&need.library) {
                 continue;
@@ -86,15 +94,21 @@ impl Checker<'_> {
                 self.add(Code::PlatformTag.at(path, cause, remedy).as_warning());
                 platform.newest_policy()
             });
-            if glibc > floor.0 {
-                floor = (glibc, describe());
+            if glibc > floor.glibc {
+                floor = Floor {
+                    glibc,
+                    symbol: describe(),
+                };
             }
         }
         floor
     }
 
     fn check_claims(&mut self, path: &str, package: &Package, floor: &Floor, cpu: &Architecture) {
-        let (needed, symbol) = floor;
+        let Floor {
+            glibc: needed,
+            symbol,
+        } = floor;
         for tag in &package.platform_tags {
             let cause = if Os::of_tag(tag) != Some(Os::Linux) || !tag.ends_with(&cpu.name) {
                 format!(

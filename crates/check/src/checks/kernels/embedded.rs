@@ -8,10 +8,10 @@ use rocwheel_model::layout::Role;
 
 use super::usual_device;
 use crate::checks::{Checker, Status};
-use crate::facts::{Carried, Facts, GpuCode};
+use crate::facts::{AnyBinary, Facts, GpuCode};
 
 impl Checker<'_> {
-    pub(super) fn check_embedded(&mut self, path: &str, binary: Carried, targets: &[String]) {
+    pub(super) fn check_embedded(&mut self, path: &str, binary: AnyBinary, targets: &[String]) {
         let embedded = binary.embedded;
         if embedded.bundles.is_empty() && embedded.kpack.is_none() {
             return self.note_hidden_code(path);

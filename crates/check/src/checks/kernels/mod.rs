@@ -11,14 +11,14 @@ use rocwheel_binary::device::TargetId;
 use rocwheel_model::layout::{KernelFormat, Kernels, Role};
 
 use super::{Checker, Coverage, Status};
-use crate::facts::Carried;
+use crate::facts::AnyBinary;
 use crate::kernel_folder;
 
 /// A library with a kernel database.
 struct Owner<'a> {
     path: &'a str,
     short_name: &'a str,
-    binary: Carried<'a>,
+    binary: AnyBinary<'a>,
     rules: &'a Kernels,
     /// The folder that it will use or, if none exists, the one that it should have.
     folder: String,
@@ -36,7 +36,7 @@ impl<'a> Checker<'a> {
     pub(super) fn check_kernels(&mut self) {
         let tree = self.tree;
         let targets: Vec<_> = tree.packages.iter().map(|p| tree.targets_of(p)).collect();
-        for (path, binary) in tree.carriers() {
+        for (path, binary) in tree.all_binaries() {
             let targets = &targets[tree.files[path].package];
             self.check_embedded(path, binary, targets);
             let Some(owner) = self.owner(path, binary) else {
@@ -70,7 +70,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn owner(&self, path: &'a str, binary: Carried<'a>) -> Option<Owner<'a>> {
+    fn owner(&self, path: &'a str, binary: AnyBinary<'a>) -> Option<Owner<'a>> {
         let short_name = self.short_name(path)?;
         let rules = self.layout.libraries[short_name].kernels.as_ref()?;
         let folder = kernel_folder::of(self.tree, path, binary, rules)?;

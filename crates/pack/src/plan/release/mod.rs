@@ -1,6 +1,7 @@
 //! The families of a release, and the input that each one takes.
 
 mod choose;
+mod gpus;
 
 use std::collections::BTreeMap;
 
@@ -11,14 +12,14 @@ use super::shape::Offer;
 use super::{Catalog, Shape, Split};
 use crate::input::{Declared, Entry};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Release {
     pub shape: Shape,
     pub split: Split,
     /// Every family of the release on this platform; none if the input has no math libraries. In
     /// the device split, each GPU is a family.
     pub families: Vec<Family>,
-    /// This run's part.
+    /// The families that this run builds.
     pub built: Vec<Family>,
     /// The GPUs of the release, for an install that has no libraries wheel to ask.
     pub targets: Vec<String>,
@@ -87,7 +88,7 @@ pub(super) fn set_aside_unknown_targets(
     let libraries: Vec<_> = catalog.claimed(Role::Libraries).collect();
     let candidates = [
         declared.targets.clone(),
-        choose::gpus_named(&libraries, layout),
+        gpus::gpus_named(&libraries, layout),
     ]
     .concat();
     let mut is_known = BTreeMap::new();

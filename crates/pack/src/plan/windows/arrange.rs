@@ -5,31 +5,41 @@ use std::sync::Arc;
 
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::{paths, text};
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{KernelFormat, Kernels, Layout};
 
 use crate::input::Entry;
 
 /// A library with a kernel database, and the folder in the prefix that it reads.
-struct Home<'a> {
+struct KernelFolder<'a> {
     library: &'a str,
     kernels: &'a Kernels,
     folder: String,
 }
 
-/// One folder of one input. Artifacts for different GPUs never meet.
-type Place = (usize, Option<String>, String);
+/// One folder of one input.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    layer: usize,
+    /// Artifacts for different GPUs go to different wheels, so their folders are different places.
+    target: Option<String>,
+    folder: String,
+}
 
 pub fn arrange(entries: &mut Vec<Entry>, layout: &Layout, findings: &mut Vec<Finding>) {
-    let homes = homes(layout);
+    let kernel_folders = kernel_folders(layout);
     let usual = layout.library_dirs.iter().map(|folder| &**folder);
-    respell(entries, usual.chain(homes.iter().map(|h| &*h.folder)));
-    for (place, home) in strays(entries, &homes, layout) {
-        findings.extend(bring_home(entries, &place, home));
+    respell(
+        entries,
+        usual.chain(kernel_folders.iter().map(|h| &*h.folder)),
+    );
+    for (place, expected) in misplaced(entries, &kernel_folders, layout) {
+        findings.extend(move_database(entries, &place, expected));
     }
 }
 
-fn homes(layout: &Layout) -> Vec<Home<'_>> {
-    let homes = layout.libraries.iter().filter_map(|(library, described)| {
+fn kernel_folders(layout: &Layout) -> Vec<KernelFolder<'_>> {
+    let kernel_folders = layout.libraries.iter().filter_map(|(library, described)| {
         let kernels = described.kernels.as_ref()?;
         let is_its_own = |place: &&String| {
             let mut own = kernels.folders.iter();
@@ -37,13 +47,13 @@ fn homes(layout: &Layout) -> Vec<Home<'_>> {
         };
         let mut places = kernels.search.iter();
         let place = places.find(is_its_own).or(kernels.search.first())?;
-        Some(Home {
+        Some(KernelFolder {
             library,
             kernels,
             folder: paths::resolve(layout.library_dir(), place)?,
         })
     });
-    homes.collect()
+    kernel_folders.collect()
 }
 
 /// Gives each folder one spelling, and a file the spelling of the one that it overlays. Two names
@@ -73,59 +83,71 @@ fn respell<'a>(entries: &mut [Entry], usual_folders: impl Iterator<Item = &'a st
 }
 
 fn place(entry: &Entry, folder: &str) -> Place {
-    let target = entry.target().map(str::to_owned);
-    (entry.layer, target, folder.to_owned())
+    Place {
+        layer: entry.layer,
+        target: entry.target().map(str::to_owned),
+        folder: folder.to_owned(),
+    }
 }
 
 /// An entry's path below a place, if it lies there.
-fn within<'e>(entry: &'e Entry, (layer, target, folder): &Place) -> Option<&'e str> {
-    let is_same_input = entry.layer == *layer && entry.target() == target.as_deref();
-    paths::below(folder, &entry.path).filter(|_| is_same_input)
+fn within<'e>(entry: &'e Entry, place: &Place) -> Option<&'e str> {
+    let is_same_input = entry.layer == place.layer && entry.target() == place.target.as_deref();
+    paths::below(&place.folder, &entry.path).filter(|_| is_same_input)
 }
 
 /// The databases that lie elsewhere than their library's folder, the deepest first.
-fn strays<'h>(
+fn misplaced<'h>(
     entries: &[Entry],
-    homes: &'h [Home<'h>],
+    kernel_folders: &'h [KernelFolder<'h>],
     layout: &Layout,
-) -> Vec<(Place, &'h Home<'h>)> {
+) -> Vec<(Place, &'h KernelFolder<'h>)> {
     let mut found = BTreeMap::new();
-    for home in homes {
-        let declared = home.kernels.windows.strays.iter();
-        for folder in declared.filter_map(|stray| paths::resolve(layout.library_dir(), stray)) {
+    for expected in kernel_folders {
+        let declared = expected.kernels.windows.misplaced_in.iter();
+        for folder in declared.filter_map(|folder| paths::resolve(layout.library_dir(), folder)) {
             let inside = |entry: &&Entry| paths::below(&folder, &entry.path).is_some();
             let inside = entries.iter().filter(inside);
-            found.extend(inside.map(|entry| (place(entry, &folder), home)));
+            found.extend(inside.map(|entry| (place(entry, &folder), expected)));
         }
     }
-    let is_any_index = |entry: &&Entry| homes.iter().any(|h| h.kernels.is_index(&entry.path));
+    let is_any_index = |entry: &&Entry| {
+        kernel_folders
+            .iter()
+            .any(|h| h.kernels.is_index(&entry.path))
+    };
     for index in entries.iter().filter(is_any_index) {
         let mut folder = paths::parent(&index.path);
         if paths::file_name(folder).starts_with("gfx") {
             folder = paths::parent(folder);
         }
         let place = place(index, folder);
-        if let Some(home) = owner(&place, entries, homes) {
-            found.insert(place, home);
+        if let Some(expected) = owner(&place, entries, kernel_folders) {
+            found.insert(place, expected);
         }
     }
-    found.retain(|(_, _, folder), home| *folder != home.folder);
+    found.retain(|place, expected| place.folder != expected.folder);
     found.into_iter().rev().collect()
 }
 
-/// Whose Tensile database a folder is: the library that its path names. A bare `library` folder
-/// is told by the files that only hipBLASLt has.
-fn owner<'h>(place: &Place, entries: &[Entry], homes: &'h [Home<'h>]) -> Option<&'h Home<'h>> {
-    let folder = place.2.to_lowercase();
-    let is_named = |home: &&Home| folder.split('/').any(|name| name == home.library);
-    let has_its_files = |home: &&Home| {
+/// The library that a Tensile folder belongs to: the one that its path names. If the path names
+/// none, it is hipBLASLt's if it has files that only hipBLASLt has, and otherwise rocBLAS's.
+fn owner<'h>(
+    place: &Place,
+    entries: &[Entry],
+    kernel_folders: &'h [KernelFolder<'h>],
+) -> Option<&'h KernelFolder<'h>> {
+    let folder = place.folder.to_lowercase();
+    let is_named =
+        |expected: &&KernelFolder| folder.split('/').any(|name| name == expected.library);
+    let has_its_files = |expected: &&KernelFolder| {
         let mut files = entries.iter().filter_map(|entry| within(entry, place));
-        files.any(|path| home.kernels.is_extra(path))
+        files.any(|path| expected.kernels.is_extra(path))
     };
-    let is_plain = |home: &&Home| home.kernels.format == KernelFormat::Tensile;
-    match homes.iter().find(is_named) {
+    let is_plain = |expected: &&KernelFolder| expected.kernels.format == KernelFormat::Tensile;
+    match kernel_folders.iter().find(is_named) {
         None if paths::file_name(&folder) == "library" => {
-            (homes.iter().find(has_its_files)).or(homes.iter().find(is_plain))
+            (kernel_folders.iter().find(has_its_files)).or(kernel_folders.iter().find(is_plain))
         }
         named => named,
     }
@@ -137,40 +159,51 @@ fn folder_on_disk(entry: &Entry, place: &Place) -> Option<String> {
     Some(entry.origin.ancestors().nth(depth)?.display().to_string())
 }
 
-/// What lies in the right folder wins, whole: two builds' kernels must never be mixed.
-fn bring_home(entries: &mut Vec<Entry>, stray: &Place, home: &Home) -> Option<Finding> {
-    let Home {
+/// Moves a misplaced database to where its library looks. If one is there already, the misplaced one
+/// is left out altogether, because two builds' kernels must never be mixed.
+fn move_database(
+    entries: &mut Vec<Entry>,
+    source: &Place,
+    expected: &KernelFolder,
+) -> Option<Finding> {
+    let KernelFolder {
         library,
         kernels,
         folder,
-    } = home;
-    let at_home = (stray.0, stray.1.clone(), folder.clone());
-    // Either folder may lie inside the other.
-    let is_stray = |entry: &Entry| {
-        within(entry, stray).is_some()
-            && (within(entry, &at_home).is_none() || stray.2.len() > folder.len())
+    } = expected;
+    let destination = Place {
+        folder: folder.clone(),
+        ..source.clone()
     };
-    let (strays, others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| is_stray(entry));
-    let stray_paths = BTreeSet::from_iter(strays.iter().filter_map(|entry| within(entry, stray)));
-    let is_rival = |path| kernels.marks_database(path) || stray_paths.contains(path);
-    let rival = (others.iter()).find(|entry| within(entry, &at_home).is_some_and(is_rival));
+    // Either folder may lie inside the other.
+    let is_misplaced = |entry: &Entry| {
+        within(entry, source).is_some()
+            && (within(entry, &destination).is_none() || source.folder.len() > folder.len())
+    };
+    let (misplaced, others): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|entry| is_misplaced(entry));
+    let misplaced_paths =
+        BTreeSet::from_iter(misplaced.iter().filter_map(|entry| within(entry, source)));
+    let is_of_a_database = |path| kernels.marks_database(path) || misplaced_paths.contains(path);
+    let existing =
+        (others.iter()).find(|entry| within(entry, &destination).is_some_and(is_of_a_database));
 
-    let on_disk = folder_on_disk(strays.first()?, stray)?;
-    let count = text::count(strays.len(), "file");
-    if let Some(rival) = rival {
-        let kept = folder_on_disk(rival, &at_home)?;
-        entries.retain(|entry| !is_stray(entry));
+    let on_disk = folder_on_disk(misplaced.first()?, source)?;
+    let count = text::count(misplaced.len(), "file");
+    if let Some(existing) = existing {
+        let kept = folder_on_disk(existing, &destination)?;
+        entries.retain(|entry| !is_misplaced(entry));
         return Some(Code::LeftOut.at(
             on_disk,
             format!("{library} has kernels in {kept} too, and two sets are never mixed"),
             "If these are the right ones, remove the others.",
         ));
     }
-    for entry in entries.iter_mut().filter(|entry| is_stray(entry)) {
-        entry.path = paths::join(folder, within(entry, stray)?);
-        // TheRock gives whatever it does not expect to the component for programs.
+    for entry in entries.iter_mut().filter(|entry| is_misplaced(entry)) {
+        entry.path = paths::join(folder, within(entry, source)?);
+        // TheRock files what it does not expect under `run`, whose rules would not pack kernels.
         if let Some(artifact) = &mut entry.artifact {
-            Arc::make_mut(artifact).component = "lib".to_owned();
+            Arc::make_mut(artifact).component = FORMATS.components.libraries.clone();
         }
     }
     Some(Code::MovedKernels.at(

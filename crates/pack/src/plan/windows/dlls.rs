@@ -18,7 +18,7 @@ use crate::input::Entry;
 use crate::plan::{Catalog, Release, SearchPath, adopt};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Maker {
+enum Kind {
     /// Goes into its usual wheel, with its kernels.
     Rocm,
     /// Goes into the wheel that needs it, unless core has it.
@@ -54,20 +54,20 @@ pub fn add_needed_dlls(
     };
     // Generic files first, so that what they pull into core does not depend on the families.
     for family in std::iter::once(None).chain(release.built.iter().map(Some)) {
-        for maker in [Maker::Rocm, Maker::ThirdParty] {
+        for kind in [Kind::Rocm, Kind::ThirdParty] {
             let entries = release.entries_for(gatherer.catalog, family).into_iter();
             let packed = entries.filter_map(|(entry, claim)| match claim {
                 Claim::Wheel(role @ (Role::Core | Role::Libraries)) => Some((entry.clone(), *role)),
                 _ => None,
             });
-            gatherer.gather(packed.collect(), maker)?;
+            gatherer.gather(packed.collect(), kind)?;
         }
     }
     Ok(())
 }
 
 impl Gatherer<'_, '_> {
-    fn gather(&mut self, mut pending: Vec<(Entry, Role)>, maker: Maker) -> Result<()> {
+    fn gather(&mut self, mut pending: Vec<(Entry, Role)>, kind: Kind) -> Result<()> {
         let layout = self.catalog.layout;
         // Core's needs are met first, and only from core.
         pending.sort_by_key(|(_, role)| *role == Role::Core);
@@ -88,13 +88,13 @@ impl Gatherer<'_, '_> {
             for name in names {
                 let is_rocm = layout.is_rocm_library(&name);
                 let has = |role| present.contains(&key(&name, role));
-                if is_rocm != (maker == Maker::Rocm)
+                if is_rocm != (kind == Kind::Rocm)
                     || !layout.windows.may_pack(&name)
                     || (has(Role::Core) || has(role) || (is_rocm && has(Role::Libraries)))
                 {
                     continue;
                 }
-                for (entry, role) in self.supply(&name, &needer, role, module.machine, maker)? {
+                for (entry, role) in self.supply(&name, &needer, role, module.machine, kind)? {
                     present.insert(key(&entry.path, role));
                     self.catalog
                         .entries
@@ -139,7 +139,7 @@ impl Gatherer<'_, '_> {
         needer: &Entry,
         needer_role: Role,
         machine: u16,
-        maker: Maker,
+        kind: Kind,
     ) -> Result<Vec<(Entry, Role)>> {
         let layout = self.catalog.layout;
         let mut newest_first = self.catalog.entries.iter().rev();
@@ -159,7 +159,7 @@ impl Gatherer<'_, '_> {
             if module.is_none_or(|module| module.machine != machine) {
                 continue;
             }
-            if maker == Maker::ThirdParty {
+            if kind == Kind::ThirdParty {
                 self.findings.push(Code::VendoredLibrary.at(
                     file.display(),
                     format!("it comes from the search path, for {}", paths::file_name(&needer.path)),
@@ -168,8 +168,8 @@ impl Gatherer<'_, '_> {
             }
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let entries = adopt::library_entries(&name, &file, needer, layout)?.into_iter();
-            let with_role = entries.map(|entry| match layout.claim(&entry.path, None).0 {
-                Claim::Wheel(role) if maker == Maker::Rocm => (entry, role),
+            let with_role = entries.map(|entry| match layout.claim(&entry.path, None) {
+                Claim::Wheel(role) if kind == Kind::Rocm => (entry, role),
                 _ => (entry, needer_role),
             });
             return Ok(with_role.collect());

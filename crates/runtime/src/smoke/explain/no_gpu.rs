@@ -9,7 +9,7 @@ use crate::smoke::context::Context;
 use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::machine::{AMD, DeviceFile, Machine};
 
-/// The first obstacle on the way from the hardware to HIP.
+/// Checks the hardware, the driver, the device files and the masks, and blames the first that fails.
 pub fn explain(context: &Context) -> Finding {
     let machine = &context.machine;
     if cfg!(windows) {

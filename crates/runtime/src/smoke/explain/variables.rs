@@ -139,7 +139,9 @@ fn kernel_redirect(
         .get(library)
         .and_then(|library| library.kernels.as_ref());
     let indexes = kernels.map_or(&[][..], |kernels| &kernels.index);
-    let endings = kernels.map_or(&[][..], |kernels| kernels.format.endings());
+    let endings = kernels
+        .map(|kernels| kernels.format.endings())
+        .unwrap_or_default();
     let has_index = |target: &str| {
         let own = Some(folder.join(target)).filter(|own| variable.gpu_subfolder && own.is_dir());
         let folder = own.as_deref().unwrap_or(folder);

@@ -7,10 +7,11 @@ use rocwheel_base::paths::in_prefix;
 use rocwheel_base::{paths, text};
 
 use crate::checks::Checker;
-use crate::facts::Facts;
-use crate::loading::windows::{Edge, Loader, Outcome, Process};
+use crate::facts::{Facts, WindowsBinary};
+use crate::loading::windows::{Loader, Process};
+use crate::loading::{Edge, Need, Resolution};
 
-type Trial<'a> = crate::checks::host::Trial<'a, Process<'a>>;
+type Trial<'a> = crate::checks::host::Trial<'a, WindowsBinary>;
 
 const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
 const REBUILD: &str = "Pack DLLs from one build, or link it again against those that ship.";
@@ -51,14 +52,19 @@ impl Checker<'_> {
         // The program that opens a plugin has loaded ROCm's libraries already.
         let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
         let mut found = Vec::new();
-        for (dll, edge, outcome) in &needer.needs {
+        for Need {
+            name: dll,
+            edge,
+            resolution,
+        } in &needer.needs
+        {
             let shipped = loader.named(dll, needer.path);
             let chain = process.chain(index);
-            let need = match (outcome, edge) {
+            let need = match (resolution, edge) {
                 _ if is_plugin && !shipped.is_empty() => continue,
-                (Outcome::Missing, Edge::Import) => format!("{chain} -> {dll}"),
-                (Outcome::Missing, Edge::Delayed) => format!("{chain} -> {dll} (delay-loaded)"),
-                (Outcome::Missing, Edge::Open) => format!("{chain} opens {dll} at run time"),
+                (Resolution::Missing, Edge::Import) => format!("{chain} -> {dll}"),
+                (Resolution::Missing, Edge::Delayed) => format!("{chain} -> {dll} (delay-loaded)"),
+                (Resolution::Missing, Edge::Open) => format!("{chain} opens {dll} at run time"),
                 _ => continue,
             };
             let (state, remedy) =
@@ -133,8 +139,15 @@ impl Checker<'_> {
     fn check_host_dlls(&mut self, process: &Process) {
         let root = process.root();
         let mut by_supplier: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (dll, _, outcome) in &root.needs {
-            let Outcome::Host(supplier) = outcome else {
+        for Need {
+            name: dll,
+            resolution,
+            ..
+        } in &root.needs
+        {
+            let (Resolution::Host, Some(supplier)) =
+                (resolution, self.layout.windows.supplier(dll))
+            else {
                 continue;
             };
             by_supplier
@@ -156,8 +169,13 @@ impl Checker<'_> {
             .windows
             .opened_by(paths::file_name(root.path))
             .is_empty();
-        for (dll, edge, outcome) in &root.needs {
-            if is_declared || *edge != Edge::Open || !matches!(outcome, Outcome::Loaded(_)) {
+        for Need {
+            name: dll,
+            edge,
+            resolution,
+        } in &root.needs
+        {
+            if is_declared || *edge != Edge::Open || !matches!(resolution, Resolution::Loaded(_)) {
                 continue;
             }
             let mentions = root.binary.mentions.iter();
@@ -180,8 +198,13 @@ impl Checker<'_> {
     /// A Visual C++ runtime runs what older toolsets built, but not what newer ones did.
     fn check_runtime_ages(&mut self, process: &Process) {
         let root = process.root();
-        for (dll, _, outcome) in &root.needs {
-            if let Outcome::Loaded(index) = outcome
+        for Need {
+            name: dll,
+            resolution,
+            ..
+        } in &root.needs
+        {
+            if let Resolution::Loaded(index) = resolution
                 && self.layout.windows.toolset_runtimes.matches(dll)
                 && let runtime = &process.loaded[*index]
                 && let (own, needed) = (runtime.binary.module.linker, root.binary.module.linker)
@@ -206,7 +229,7 @@ fn missing_symbols<'p>(process: &'p Process, index: usize) -> Vec<(&'p str, Find
     let mut found = Vec::new();
     for needed in &needer.binary.module.dependencies {
         let dll = needed.dll.as_str();
-        if !matches!(process.outcome(dll), Some(Outcome::Loaded(_))) {
+        if !matches!(process.resolution(dll), Some(Resolution::Loaded(_))) {
             continue;
         }
         let lacking = needed.symbols.iter().filter_map(|symbol| {

@@ -1,11 +1,11 @@
 //! Faults of a DLL that show only on some machines, or beside some other DLL.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use goblin::pe::header::machine_to_str;
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths::in_prefix;
+use rocwheel_base::tally::commonest;
 use rocwheel_base::{paths, text};
 
 use crate::checks::Checker;
@@ -21,11 +21,10 @@ impl Checker<'_> {
     /// Gives every package the tag of the commonest machine, and reports what is for another.
     fn check_machines(&mut self) {
         let tree = self.tree;
-        let mut counts = BTreeMap::<u16, usize>::new();
-        for (_, binary) in tree.windows_binaries() {
-            *counts.entry(binary.module.machine).or_default() += 1;
-        }
-        let Some((usual, _)) = counts.into_iter().max_by_key(|&(_, count)| count) else {
+        let machines = tree
+            .windows_binaries()
+            .map(|(_, binary)| binary.module.machine);
+        let Some(usual) = commonest(machines) else {
             return;
         };
         let name = |machine| format!("Windows on {}", machine_to_str(machine).to_lowercase());
@@ -79,11 +78,9 @@ impl Checker<'_> {
                 continue;
             }
             let earlier = by_name.entry(name.to_lowercase()).or_default();
-            let is_rival = |other: &&&str| {
-                let is_link = Arc::ptr_eq(&tree.files[**other].facts, &tree.files[path].facts);
-                tree.can_meet(path, other) && !is_link
-            };
-            if let Some(other) = earlier.iter().find(is_rival) {
+            let is_duplicate =
+                |other: &&&str| tree.can_meet(path, other) && !tree.is_same_file(other, path);
+            if let Some(other) = earlier.iter().find(is_duplicate) {
                 let cause = format!("{other} has the same name, so a process may use either");
                 let finding = Code::DuplicateSoname.at(path, cause, "Ship one copy.");
                 self.add(finding.error_if(layout.library_named(name).is_some()));

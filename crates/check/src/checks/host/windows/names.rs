@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rocwheel_base::finding::{Code, Severity};
 
 use crate::checks::Checker;
+use crate::tree::Origin;
 
 /// `MAX_PATH`, less the terminator. Some of ROCm's calls keep to it whatever the registry says.
 const MAX_PATH: usize = 259;
@@ -17,9 +18,10 @@ impl Checker<'_> {
     pub fn check_windows_names(&mut self) {
         let mut spellings = HashMap::new();
         for (path, file) in &self.tree.files {
-            let twin = spellings.insert((file.package, path.to_lowercase()), path);
-            let twin = twin.map(|twin| format!("it differs from {twin} only in letter case"));
-            if let Some(cause) = path.split('/').find_map(unstorable).or(twin) {
+            let namesake = spellings.insert((file.package, path.to_lowercase()), path);
+            let namesake =
+                namesake.map(|namesake| format!("it differs from {namesake} only in letter case"));
+            if let Some(cause) = path.split('/').find_map(unstorable).or(namesake) {
                 let cause = format!("Windows cannot store it: {cause}");
                 self.add(Code::UnportableName.at(path, cause, "Rename or remove it."));
             }
@@ -37,7 +39,11 @@ impl Checker<'_> {
             ),
             r"Install into a short folder, such as C:\venv.",
         );
-        self.add(match self.tree.site.as_deref().map(length) {
+        let site_length = match &self.tree.origin {
+            Origin::Installed { site_packages } => Some(length(&site_packages.to_string_lossy())),
+            _ => None,
+        };
+        self.add(match site_length {
             Some(actual) if actual > room && cfg!(windows) => {
                 let cause = format!("{}, but that has {actual}", finding.cause);
                 Code::LongPath.at(longest, cause, finding.remedy)

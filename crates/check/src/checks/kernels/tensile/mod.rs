@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_binary::device::{TargetId, gpu_in_name};
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::KernelFormat;
 
 use super::{Owner, usual_device};
@@ -121,7 +122,7 @@ impl<'a> Database<'_, 'a> {
         let yaml: Vec<_> = rules
             .index
             .iter()
-            .map(|name| name.replace(".dat", ".yaml"))
+            .map(|name| name.replace(&FORMATS.endings.tensile, &FORMATS.endings.tensile_yaml))
             .collect();
         if self.first_of(&yaml).is_some() {
             self.status = self
@@ -133,15 +134,15 @@ impl<'a> Database<'_, 'a> {
         let index = self.for_gpu(rules.index.first().map_or("", String::as_str));
         let files = &self.checker.tree.files;
         let dir = &self.checker.tree.package_of(self.owner.path).dir;
-        let stray = paths::under(files, dir)
+        let misplaced = paths::under(files, dir)
             .map(|(path, _)| path)
             .find(|path| paths::file_name(path) == index && path.contains(short_name));
         let mut cause = match self.checker.tree.has_folder(&folder) {
             true => format!("{short_name} has no kernels for {gpu}: there is no {index} here"),
             false => format!("{short_name} has no kernels for {gpu}: this folder does not exist"),
         };
-        if let Some(stray) = stray {
-            cause += &format!("; it will not look in {}", paths::parent(stray));
+        if let Some(misplaced) = misplaced {
+            cause += &format!("; it will not look in {}", paths::parent(misplaced));
         }
         self.lack_kernels(&folder, cause);
     }
@@ -195,7 +196,8 @@ impl<'a> Database<'_, 'a> {
     }
 
     fn check_shard(&mut self, shard: &str, index_path: &str) {
-        let name = format!("{shard}.dat");
+        let endings = &FORMATS.endings;
+        let name = format!("{shard}{}", endings.tensile);
         let Some(path) = self.first_of(std::slice::from_ref(&name)) else {
             return self.lack_file(&name, index_path);
         };
@@ -207,9 +209,12 @@ impl<'a> Database<'_, 'a> {
         for solution in &file.solutions {
             let is_lite = self.owner.rules.format == KernelFormat::TensileLite;
             let name = match (solution.from_source && !is_lite, gpu_in_name(shard)) {
-                (false, _) => format!("{shard}.co"),
-                (true, Some(_)) => format!("{shard}.hsaco"),
-                (true, None) => format!("{shard}_{}.hsaco", self.device.processor),
+                (false, _) => format!("{shard}{}", endings.assembly_code_object),
+                (true, Some(_)) => format!("{shard}{}", endings.source_code_object),
+                (true, None) => format!(
+                    "{shard}_{}{}",
+                    self.device.processor, endings.source_code_object
+                ),
             };
             by_code_object.entry(name).or_default().push(solution);
         }

@@ -1,4 +1,4 @@
-//! Deals the input's entries out to the wheels of this run.
+//! Assigns the input's entries to the wheels of this run.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ptr;
@@ -9,6 +9,7 @@ use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_binary::device::gpu_in_name;
+use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Claim, Family, Layout, Role};
 
 use super::{Catalog, Release, Split};
@@ -17,12 +18,12 @@ use crate::input::{Entry, Node};
 /// The install prefix that entries form: later ones replace earlier ones.
 pub(super) type Overlay<'a> = BTreeMap<String, &'a Entry>;
 
-/// One wheel's part of the input.
-pub(super) struct Share<'a> {
+/// The entries that one wheel is made from.
+pub(super) struct Assignment<'a> {
     pub role: Role,
     pub family: Option<&'a Family>,
     pub own: Overlay<'a>,
-    /// All that its links may lead to and its licences come from, in overlay order.
+    /// The entries that its links may point to and its licences may come from, in overlay order.
     pub visible: Vec<&'a Entry>,
 }
 
@@ -34,47 +35,47 @@ pub(super) fn overlay<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Overl
 }
 
 /// Each wheel comes after those whose libraries it may load.
-pub(super) fn deal<'a>(
+pub(super) fn to_wheels<'a>(
     catalog: &'a Catalog,
     release: &'a Release,
     findings: &mut Vec<Finding>,
-) -> Result<Vec<Share<'a>>> {
-    let dealer = Dealer { catalog, release };
-    let generic = release.entries_for(catalog, dealer.sole_family());
-    let mut shares = vec![dealer.share(Role::Core, None, &generic)];
-    // Devel is each family's, unless the families share their libraries.
+) -> Result<Vec<Assignment<'a>>> {
+    let assigner = Assigner { catalog, release };
+    let generic = release.entries_for(catalog, assigner.sole_family());
+    let mut assignments = vec![assigner.assignment(Role::Core, None, &generic)];
+    // Each family has its own devel wheel, except with the device split.
     let mut devels = Vec::new();
     if release.families.is_empty() {
-        devels.push(dealer.share(Role::Devel, None, &generic));
+        devels.push(assigner.assignment(Role::Devel, None, &generic));
     } else if release.split == Split::Device {
-        shares.extend(dealer.by_device(findings)?);
-        devels.push(dealer.share(Role::Devel, None, &dealer.for_every_device()));
+        assignments.extend(assigner.by_device(findings)?);
+        devels.push(assigner.assignment(Role::Devel, None, &assigner.for_every_device()));
     } else {
         for family in &release.built {
             let entries = release.entries_for(catalog, Some(family));
-            shares.push(dealer.share(Role::Libraries, Some(family), &entries));
-            devels.push(dealer.share(Role::Devel, Some(family), &entries));
+            assignments.push(assigner.assignment(Role::Libraries, Some(family), &entries));
+            devels.push(assigner.assignment(Role::Devel, Some(family), &entries));
         }
     }
     if release.has_profiler {
-        shares.push(dealer.share(Role::Profiler, None, &generic));
+        assignments.push(assigner.assignment(Role::Profiler, None, &generic));
     }
-    for share in &shares {
-        findings.extend(mixed_kernels(share, catalog.layout)?);
-        findings.extend(clashing_variants(share)?);
+    for assignment in &assignments {
+        findings.extend(mixed_kernels(assignment, catalog.layout)?);
+        findings.extend(clashing_variants(assignment)?);
     }
     if release.has_devel {
-        shares.extend(devels);
+        assignments.extend(devels);
     }
-    Ok(shares)
+    Ok(assignments)
 }
 
-struct Dealer<'a> {
+struct Assigner<'a> {
     catalog: &'a Catalog<'a>,
     release: &'a Release,
 }
 
-impl<'a> Dealer<'a> {
+impl<'a> Assigner<'a> {
     fn sole_family(&self) -> Option<&'a Family> {
         let release = self.release;
         release
@@ -96,11 +97,16 @@ impl<'a> Dealer<'a> {
         }
     }
 
-    fn share(&self, role: Role, family: Option<&'a Family>, entries: &[Claimed<'a>]) -> Share<'a> {
+    fn assignment(
+        &self,
+        role: Role,
+        family: Option<&'a Family>,
+        entries: &[Claimed<'a>],
+    ) -> Assignment<'a> {
         let own = entries
             .iter()
             .filter(|each| self.role_of(each) == Some(role));
-        Share {
+        Assignment {
             role,
             family,
             own: overlay(own.map(|(entry, _)| entry)),
@@ -108,13 +114,14 @@ impl<'a> Dealer<'a> {
         }
     }
 
-    /// What any GPU of the release draws on, less tests: they cannot run without one's kernels.
+    /// The entries of every GPU of the release. Tests are left out, as they need one GPU's kernels.
     fn for_every_device(&self) -> Vec<Claimed<'a>> {
         let gpus = self.release.families.iter();
         let drawn = gpus.flat_map(|gpu| self.release.entries_for(self.catalog, Some(gpu)));
         let drawn: HashSet<_> = drawn.map(ptr::from_ref).collect();
         let is_wanted = |(entry, _): &Claimed| {
-            (entry.artifact.as_ref()).is_none_or(|artifact| artifact.component != "test")
+            (entry.artifact.as_ref())
+                .is_none_or(|artifact| artifact.component != FORMATS.components.tests)
         };
         let entries = self.catalog.entries.iter();
         let entries = entries.filter(|&each| drawn.contains(&ptr::from_ref(each)));
@@ -123,7 +130,7 @@ impl<'a> Dealer<'a> {
 
     /// The libraries wheel, then the device wheels. No path is in two of them, so any set installs
     /// together and any one can be uninstalled.
-    fn by_device(&self, findings: &mut Vec<Finding>) -> Result<Vec<Share<'a>>> {
+    fn by_device(&self, findings: &mut Vec<Finding>) -> Result<Vec<Assignment<'a>>> {
         let layout = self.catalog.layout;
         let mut holders = HashMap::<&str, BTreeSet<_>>::new();
         for (entry, _) in self
@@ -148,12 +155,12 @@ impl<'a> Dealer<'a> {
             _ => layout.gpu_of(&entry.path) == Some(gpu),
         };
 
-        let mut host = self.share(Role::Libraries, None, &self.for_every_device());
+        let mut host = self.assignment(Role::Libraries, None, &self.for_every_device());
         host.own.clear();
         let mut devices = Vec::new();
         for gpu in &self.release.families {
             let entries = self.release.entries_for(self.catalog, Some(gpu));
-            let mut device = self.share(Role::Libraries, Some(gpu), &entries);
+            let mut device = self.assignment(Role::Libraries, Some(gpu), &entries);
             device.role = Role::Device;
             for (path, entry) in device
                 .own
@@ -174,19 +181,23 @@ impl<'a> Dealer<'a> {
 
 /// A database's files that name no GPU serve all of its indexes. If a later input has replaced one,
 /// an index that is left from the earlier input no longer describes it.
-fn mixed_kernels(share: &Share, layout: &Layout) -> Result<Option<Finding>> {
+fn mixed_kernels(assignment: &Assignment, layout: &Layout) -> Result<Option<Finding>> {
     let is_index = |path: &str| {
         let kernels = layout
             .kernel_owner(path)
             .and_then(|(_, library)| library.kernels.as_ref());
         kernels.is_some_and(|kernels| kernels.is_index(path))
     };
-    for old in &share.visible {
-        let new = share.own.get(&old.path).filter(|new| new.layer > old.layer);
+    for old in &assignment.visible {
+        let new = assignment
+            .own
+            .get(&old.path)
+            .filter(|new| new.layer > old.layer);
         let Some(new) = new.filter(|new| gpu_in_name(&new.path).is_none()) else {
             continue;
         };
-        let mut beside = paths::under(&share.own, paths::parent(&old.path)).map(|(_, entry)| entry);
+        let mut beside =
+            paths::under(&assignment.own, paths::parent(&old.path)).map(|(_, entry)| entry);
         if layout.kernel_owner(&old.path).is_some()
             && let Some(index) =
                 beside.find(|entry| entry.layer == old.layer && is_index(&entry.path))
@@ -206,14 +217,14 @@ fn mixed_kernels(share: &Share, layout: &Layout) -> Result<Option<Finding>> {
 }
 
 /// The artifacts for `gfx1250` and `gfx1250-strict` share a wheel, where one file would hide the other.
-fn clashing_variants(share: &Share) -> Result<Vec<Finding>> {
+fn clashing_variants(assignment: &Assignment) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for old in share
+    for old in assignment
         .visible
         .iter()
         .filter(|entry| entry.target().is_some())
     {
-        if let Some(new) = share.own.get(&old.path)
+        if let Some(new) = assignment.own.get(&old.path)
             && (new.layer, &new.artifact) == (old.layer, &old.artifact)
             && (new.artifact.as_ref().zip(old.artifact.as_ref()))
                 .is_some_and(|(a, b)| !Arc::ptr_eq(a, b))
