@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::finding::Waiver;
+use rocwheel_base::paths::{PrefixPath, SitePath};
 use rocwheel_base::read::ReadAt;
 use rocwheel_binary::device::{TargetId, kpack};
 use rocwheel_binary::elf::{self, Edit};
@@ -102,8 +103,8 @@ pub fn devel(bytes: &[u8]) {
         "root/lib/x-release.cmake",
         "root/lib/x.pc",
     ];
-    let texts = BTreeMap::from(paths.map(|path| (path.to_owned(), text.clone())));
-    for path in paths {
+    let texts = BTreeMap::from(paths.map(|path| (SitePath::new(path), text.clone())));
+    for path in texts.keys() {
         devel::needs(path, &texts);
     }
 }
@@ -128,7 +129,7 @@ pub fn text(bytes: &[u8]) {
     let layout = Layout::load(file.to_str()).unwrap_or_default();
     let _ = (
         layout.family(&text, &[]),
-        layout.claim("lib/librocblas.so.4", None),
+        layout.claim(&PrefixPath::new("lib/librocblas.so.4"), None),
     );
     let _ = Input::scan(&[artifact], None, &layout);
 }

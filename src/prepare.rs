@@ -119,7 +119,7 @@ fn tree_of(
             platform_tags: platform_tags.clone(),
         });
         let planned = payload.files.iter();
-        files.extend(planned.map(|(path, file)| (index, path.as_str(), &file.content)));
+        files.extend(planned.map(|(path, file)| (index, path, &file.content)));
     }
     tree.add_contents(&files, layout, cache)?;
     Ok(tree)

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
+use rocwheel_base::paths::SitePath;
 use rocwheel_binary::Format;
 use rocwheel_check::facts::Kind;
 use rocwheel_model::own_files::DEVEL_TAR;
@@ -60,13 +61,13 @@ impl Provenance {
                         .insert(path.clone(), self.origin(content, None));
                 }
             }
-            let Some(tar) = payload.files.get(&payload.path(DEVEL_TAR)) else {
+            let Some(tar) = payload.files.get(&payload.dir.join(DEVEL_TAR)) else {
                 continue;
             };
             let hash = || binaries_in_tar(payload, &mut known);
             for (path, sha256) in cache.get_or(cache.fingerprint(&tar.content), "binaries", hash)? {
                 let origin = self.origin(&payload.in_tar[&path].content, Some(sha256));
-                wheel.sbom.origins.insert(path, origin);
+                wheel.sbom.origins.insert(path.to_string(), origin);
             }
         }
         Ok(())
@@ -92,7 +93,7 @@ impl Provenance {
 fn binaries_in_tar<'a>(
     payload: &'a Payload,
     known: &mut HashMap<&'a Content, [u8; 32]>,
-) -> Result<Vec<(String, [u8; 32])>> {
+) -> Result<Vec<(SitePath, [u8; 32])>> {
     let mut binaries = Vec::new();
     for (path, file) in &payload.in_tar {
         if is_binary(path, &file.content, file.executable)? {

@@ -1,5 +1,6 @@
 """The compiler keeps the crates from importing one another. These keep files from doing so."""
 
+import ast
 import graphlib
 import re
 
@@ -9,6 +10,16 @@ from support.commands import ROOT
 def assert_no_circle(imports):
     assert any(imports.values())
     graphlib.TopologicalSorter({name: own - {name} for name, own in imports.items()}).prepare()
+
+
+def test_the_modules_of_rocm_sdk_form_no_circle():
+    def imported(file):
+        nodes = ast.walk(ast.parse(file.read_text()))
+        for node in (node for node in nodes if isinstance(node, ast.ImportFrom) and node.level):
+            yield from [node.module] if node.module else (alias.name for alias in node.names)
+
+    files = (ROOT / "python/rocm_sdk").glob("*.py")
+    assert_no_circle({file.stem: set(imported(file)) for file in files})
 
 
 def test_the_files_of_the_smoke_test_form_no_circle():

@@ -1,10 +1,18 @@
 """Layout files and artifact manifests, as people write and save them."""
 
+import re
+import sys
+
 import pytest
 
 from support import native, wheels
-from support.commands import CORE, build, check
+from support.commands import CORE, ROOT, build, check
 from support.inputs import as_artifacts, put
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 LAYOUT = """\
 schema = 1
@@ -110,3 +118,20 @@ def test_an_artifact_manifest_cannot_leave_its_folder(sample_sdk, tmp_path):
     artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts")
     put(artifacts / "base_lib_generic/artifact_manifest.txt", "project/stage\n../..\n")
     assert "artifact_manifest.txt:2" in build(artifacts, out=tmp_path / "dist").refusal()
+
+
+def test_the_manual_names_every_key_of_the_built_in_layouts():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`[^`\n]+`", manual))))
+    keys = set()
+    for file in (ROOT / "layouts").glob("*.toml"):
+        if file.stem not in ("diagnosis", "formats", "simulator"):
+            layout = tomllib.loads(file.read_text())
+            entries = [*layout.get("gpus", {}).values(), *layout.get("libraries", {}).values()]
+            tables = [
+                layout.get(name, {}) for name in ("platform", "windows", "projects", "compiler")
+            ]
+            kernels = [entry.get("kernels", {}) for entry in entries]
+            keys = keys.union(layout, *entries, *tables, *kernels, *layout.get("rules", []))
+    assert "modes" in keys
+    assert keys - words == set()

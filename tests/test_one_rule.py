@@ -130,3 +130,15 @@ def test_check_reports_on_a_prefix_what_build_does(sample_sdk, tmp_path, flags):
     assert checked.findings() == [f for f in built.findings() if f["code"] != "missing-preload"]
     for key in ("packages", "coverage"):
         assert checked.json[key] == built.json[key]
+
+
+def test_the_smoke_test_reads_the_drivers_gpus_as_rocm_sdk_does(sample_environment, machine):
+    for version in [110000, 90010, *[90402] * 9, 110501]:
+        machine.add_gpu(version)
+    machine.write("sys/class/kfd/kfd/topology/nodes/3/properties", "simd_count none\n")
+    program = "import pathlib, sys; from rocm_sdk import _families as f\n"
+    program += "print(*[node.target for node in f.nodes(pathlib.Path(sys.argv[1]))])"
+    seen = run(sample_environment.python, "-c", program, machine.root).stdout.split()
+    nodes = machine.test(sample_environment, "--list").json["machine"]["nodes"]
+    assert [node["target"] for node in nodes] == seen
+    assert seen == ["gfx1100", "gfx90a", *["gfx942"] * 8, "gfx1151"]

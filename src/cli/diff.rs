@@ -59,14 +59,14 @@ impl Diff {
 
     fn load(&self, path: &Path, native_module: &Path) -> Result<Subject> {
         let subject = Subject::load(&[path.to_owned()], &self.input.recipe(native_module))?;
-        // A wheel that cannot be read would pass for one that was never there.
+        // Otherwise a damaged wheel would be reported as a lost one.
         let mut findings = subject.trees.iter().flat_map(|tree| &tree.findings);
         let is_unread =
             |f: &&Finding| matches!(f.code, Code::BadZip | Code::BadMetadata) && f.is_blocking();
         if let Some(finding) = findings.find(is_unread) {
             return Err(Error::new(&finding.file, &finding.cause, &finding.remedy));
         }
-        // An earlier build's wheels would make up for what the later one has lost.
+        // Wheels left over from an earlier build would hide what the later one has lost.
         let packages = subject.trees.iter().flat_map(|tree| &tree.packages);
         let rocm = packages.filter(|package| names::is_rocm(&package.name));
         let versions = rocm.filter_map(|package| package.version.as_ref()?.parse().ok());

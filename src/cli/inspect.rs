@@ -10,7 +10,7 @@ use super::{InputFlags, on_threads, output};
 use crate::inspect::{Contents, Inspection};
 use crate::subject::Subject;
 
-/// Of a package's parts; the rest share a row.
+/// How many of a package's parts get a row each. The rest are summed in one.
 const SHOWN: usize = 12;
 
 /// Show what is inside, and where the bytes go by library and GPU

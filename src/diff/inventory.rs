@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_binary::device::gpu_in_name;
 use rocwheel_check::Status;
 use rocwheel_check::facts::{Facts, KernelId};
@@ -65,7 +64,7 @@ impl Inventory {
                 "",
                 report.manifest.libraries.keys().cloned(),
             );
-            // One with no kernels of its own covers whichever GPUs its wheel does.
+            // A library with no kernels of its own covers all the GPUs of its wheel.
             for library in report.manifest.libraries.keys() {
                 if package.role == Role::Libraries && !judged.contains(&(&package.name, library)) {
                     self.add(Topic::Coverage, library, tree.targets_of(package));
@@ -88,17 +87,17 @@ impl Inventory {
             }
             if is_program(path, file, layout) {
                 self.add(Topic::Programs, "", [program_name(name)]);
-            } else if layout.compiler.device_libraries.matches(in_prefix(path)) {
+            } else if layout.compiler.device_libraries.matches(&path.in_prefix()) {
                 self.add(Topic::DeviceLibraries, "", [name.to_owned()]);
             } else if let Some(needed) = needed.filter(|_| layout.libraries.contains_key(&library))
             {
                 self.add(Topic::Symbols, &library, file.facts.exported());
                 self.add(Topic::Dependencies, &library, needed);
-            } else if layout.kernel_owner(in_prefix(path)).is_some()
+            } else if layout.kernel_owner(&path.in_prefix()).is_some()
                 || matches!(*file.facts, Facts::Kpack(_))
             {
-                // A file that is named for no GPU counts for each, since one family may lose it.
-                let gpus = match layout.gpu_of(in_prefix(path)) {
+                // A file that is named for no GPU is listed under each, so that its loss in one family shows.
+                let gpus = match layout.gpu_of(&path.in_prefix()) {
                     Some(gpu) => vec![gpu.to_owned()],
                     None => tree.targets_of(tree.package_of(path)),
                 };
@@ -107,7 +106,8 @@ impl Inventory {
                     .map(|gpu| paths::join(gpu, FORMATS.uncompressed(name)));
                 self.add(Topic::KernelFiles, library.trim_end_matches('/'), names);
             }
-            if let (Facts::Device(codes), Some(gpu)) = (&*file.facts, gpu_in_name(in_prefix(path)))
+            if let (Facts::Device(codes), Some(gpu)) =
+                (&*file.facts, gpu_in_name(&path.in_prefix()))
             {
                 let kernels = self.kernels.entry((library, gpu.to_owned())).or_default();
                 kernels.extend(codes.iter().flat_map(|code| code.kernels()));
@@ -130,12 +130,12 @@ impl Inventory {
     }
 }
 
-fn is_program(path: &str, file: &File, layout: &Layout) -> bool {
+fn is_program(path: &SitePath, file: &File, layout: &Layout) -> bool {
     let linkage = file.facts.host().map(|binary| &binary.linkage);
     linkage.is_some_and(|linkage| linkage.is_program && linkage.soname.is_none())
         || path.to_lowercase().ends_with(".exe")
-        || layout.tools.matches(in_prefix(path))
-        || layout.compiler.clang.matches(in_prefix(path))
+        || layout.tools.matches(&path.in_prefix())
+        || layout.compiler.clang.matches(&path.in_prefix())
 }
 
 /// `clang-21` and `clang.exe` are `clang`, so that a newer version is no loss.

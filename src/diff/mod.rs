@@ -79,7 +79,7 @@ pub struct Measures {
     pub size: Option<u64>,
 }
 
-/// Where a side has both systems' wheels, one's must not make up for the other's loss.
+/// Linux and Windows wheels are compared separately, so that one cannot hide a loss in the other.
 pub fn diff(old: &Subject, new: &Subject, waivers: &[Waiver]) -> Difference {
     let systems = |side: &Subject| BTreeSet::from_iter(side.trees.iter().filter_map(Tree::os));
     let systems = match systems(old).len().max(systems(new).len()) {
@@ -114,7 +114,7 @@ fn between(old: &Inventory, new: &Inventory, system: Option<Os>) -> Difference {
     let on_one_side =
         |library: &String| old_libraries.contains(library) != new_libraries.contains(library);
     let (old_targets, new_targets) = (old.set(Topic::Targets, ""), new.set(Topic::Targets, ""));
-    // What came or went with a whole library or GPU is said once, as that.
+    // If a whole library or GPU was lost or gained, its files and symbols are not listed as well.
     let is_implied = |name: &String| {
         name.split('/')
             .next()

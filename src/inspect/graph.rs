@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_check::Report;
 use serde::Serialize;
 
@@ -26,7 +26,7 @@ struct Node<'a> {
 
 impl<'a> Graph<'a> {
     /// Families have the same libraries, so nodes are file names.
-    pub fn of(dependencies: &'a BTreeMap<String, Vec<String>>, report: &'a Report) -> Self {
+    pub fn of(dependencies: &'a BTreeMap<SitePath, Vec<String>>, report: &'a Report) -> Self {
         let mut needs = BTreeMap::<&str, BTreeSet<&str>>::new();
         for (path, needed) in dependencies {
             needs

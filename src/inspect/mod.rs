@@ -5,8 +5,7 @@ mod graph;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_check::Report;
 use rocwheel_check::facts::Facts;
 use rocwheel_check::tree::{File, Tree};
@@ -27,7 +26,7 @@ const TEMPLATE: &str = include_str!("../../templates/inspect.html");
 pub struct Inspection {
     pub contents: Vec<Contents>,
     /// The file names of the libraries that each host binary links to, the platform's aside.
-    pub dependencies: BTreeMap<String, Vec<String>>,
+    pub dependencies: BTreeMap<SitePath, Vec<String>>,
     #[serde(flatten)]
     pub report: Report,
 }
@@ -136,8 +135,8 @@ fn contents(tree: &Tree, layout: &Layout) -> Vec<Contents> {
 }
 
 /// The public library that a file is or belongs to, else its own name or its folder's.
-pub fn part_name(path: &str, file: &File, layout: &Layout) -> String {
-    let (inner, name) = (in_prefix(path), paths::file_name(path));
+pub fn part_name(path: &SitePath, file: &File, layout: &Layout) -> String {
+    let (inner, name) = (&path.in_prefix(), paths::file_name(path));
     let owner = layout
         .library_named(name)
         .or_else(|| layout.kernel_owner(inner));
@@ -150,9 +149,9 @@ pub fn part_name(path: &str, file: &File, layout: &Layout) -> String {
     }
 }
 
-fn bytes_by_gpu(path: &str, file: &File, layout: &Layout) -> Vec<(String, u64)> {
+fn bytes_by_gpu(path: &SitePath, file: &File, layout: &Layout) -> Vec<(String, u64)> {
     if let Some(gpu) = layout
-        .gpu_of(in_prefix(path))
+        .gpu_of(&path.in_prefix())
         .filter(|_| !Manifest::is_path(path))
     {
         return vec![(gpu.to_owned(), file.size)];

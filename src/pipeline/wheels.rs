@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use pep440_rs::Version;
-use rocwheel_base::paths::in_prefix;
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths;
+use rocwheel_base::text;
 use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Manylinux, Role};
 use rocwheel_model::names;
@@ -26,13 +26,13 @@ pub(super) fn all(
 ) -> Vec<Wheel> {
     let checked = || plan.payloads.iter().zip(&report.packages);
     let wheel = |(payload, own): (&Payload, &PackageReport)| {
-        // A wheel with no host code of its own is still for one platform: that of what it goes with.
+        // A wheel with no host code takes its platform tag from the wheel that it builds on.
         let companions = checked().filter(|(other, _)| payload.builds_on(other));
         let tags = companions.map(|(_, report)| report).chain([own]);
-        let earned = tags
+        let derived = tags
             .filter_map(|report| report.platform_tag.as_deref())
             .next_back();
-        let tag = match (&recipe.platform_tag, earned) {
+        let tag = match (&recipe.platform_tag, derived) {
             (Some(tag), _) => tag.clone(),
             (None, Some(tag)) if recipe.shape.as_therock => plain(tag),
             (None, tag) => tag.unwrap_or("any").to_owned(),
@@ -64,12 +64,12 @@ fn binary_wheel(
     };
     let manifest = &report.manifest;
     let mut members = vec![Member::text(
-        manifest.path(&payload.dir),
+        manifest.path(&payload.dir).as_str(),
         manifest.to_json(),
     )];
     // A device wheel shares its folder, and uninstalling it must take nothing that others need.
     if !matches!(payload.role, Role::Device | Role::Devel) {
-        members.push(Member::text(payload.path("__init__.py"), ""));
+        members.push(Member::text(payload.dir.join("__init__.py").as_str(), ""));
     }
     if payload.role != Role::Device {
         members.extend(tools_package(
@@ -84,9 +84,9 @@ fn binary_wheel(
     let files = payload
         .files
         .iter()
-        .filter(|(path, _)| !generated.contains(path));
+        .filter(|(path, _)| !generated.iter().any(|own| own == path.as_str()));
     members.extend(files.map(|(path, file)| Member {
-        path: path.clone(),
+        path: path.to_string(),
         content: file.content.clone(),
         executable: file.executable,
     }));
@@ -144,10 +144,10 @@ fn tools_package(
             continue;
         }
         if let Some(script) = payload.python_script(path) {
-            python_scripts.insert(in_prefix(path), in_prefix(script));
+            python_scripts.insert(path.in_prefix(), script.in_prefix());
         }
-        let path = in_prefix(path);
-        let needs_devel = payload.role == Role::Core && !layout.information_tools.matches(path);
+        let path = path.in_prefix();
+        let needs_devel = payload.role == Role::Core && !layout.information_tools.matches(&path);
         let needs_devel = if needs_devel { "True" } else { "False" };
         tools += &format!(
             "    {}: ({}, {needs_devel}),\n",
@@ -163,10 +163,10 @@ fn tools_package(
     let search_paths = match payload.role {
         Role::Profiler => json!({
             "LD_LIBRARY_PATH": [
-                payload.path(layout.library_dir()),
-                paths::join(&release.payload_dir(Role::Core, None), layout.vendor_dir()),
+                payload.path(&layout.library_dir()),
+                release.payload_dir(Role::Core, None).join(&layout.vendor_dir()),
             ],
-            "PYTHONPATH": Vec::from_iter(layout.profiler_python_path.iter().map(|folder| payload.path(folder))),
+            "PYTHONPATH": Vec::from_iter(layout.profiler_python_path.iter().map(|folder| payload.path(&folder.path()))),
         }),
         _ => json!({}),
     };

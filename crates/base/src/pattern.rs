@@ -6,6 +6,8 @@ use globset::{Glob, GlobBuilder, GlobMatcher};
 use regex::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::paths::PrefixPath;
+
 /// A glob in which `*` stays within one folder and `**` crosses them. The default matches nothing.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
@@ -102,5 +104,23 @@ impl Patterns {
 
     pub fn ignore_case(&mut self) {
         self.0.iter_mut().for_each(Pattern::ignore_case);
+    }
+}
+
+/// Patterns over paths in an install prefix.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct PathPatterns(Patterns);
+
+impl PathPatterns {
+    pub fn matches(&self, path: &PrefixPath) -> bool {
+        self.0.matches(path)
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    pub fn ignore_case(&mut self) {
+        self.0.ignore_case();
     }
 }

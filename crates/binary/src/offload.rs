@@ -26,7 +26,7 @@ pub struct Thinned {
 
 /// Thins the one bundle that `stored` holds, perhaps with zeros after it.
 ///
-/// The host's empty entry always stays, so a bundle with nothing for these GPUs is still one.
+/// The host's empty entry always stays, so a bundle with no code left is still valid.
 pub fn thin(stored: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Thinned> {
     let data = stored.open()?;
     let bundle = Bundle::read(&data, 0)?;
@@ -45,7 +45,7 @@ pub fn thin(stored: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Thinn
     }
     let stored_size = bundle.stored_size;
     if !thinned.removed.is_empty() {
-        // Even if none of its bytes are left, it still comes from that file.
+        // An empty slice keeps the source file's name, for messages and the SBOM.
         thinned.content = stored.slice(0, 0);
         thinned.content.append(&match bundle.container() {
             None => rebuild(stored, &kept)?,

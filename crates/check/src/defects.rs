@@ -3,13 +3,14 @@
 use std::iter::repeat;
 
 use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Defect, Layout};
 use rocwheel_model::manifest::Manifest;
 
 use crate::tree::Tree;
 
-pub fn of<'a>(path: &str, tree: &Tree, layout: &'a Layout) -> Vec<&'a Defect> {
-    let binary = tree.facts(path).and_then(|facts| facts.carried());
+pub fn of<'a>(path: &SitePath, tree: &Tree, layout: &'a Layout) -> Vec<&'a Defect> {
+    let binary = tree.facts(path).and_then(|facts| facts.any_binary());
     let (Some(name), Some(binary)) = (layout.public_library_at(path), binary) else {
         return Vec::new();
     };

@@ -1,26 +1,24 @@
 //! Where a library will look for its kernel database, once it is installed.
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_model::layout::{Kernels, Pattern};
 
 use crate::facts::AnyBinary;
 use crate::tree::Tree;
 
 /// The folder that the library at `path` will use or, if none exists, the one that it should have.
-pub fn of(tree: &Tree, path: &str, binary: AnyBinary, rules: &Kernels) -> Option<String> {
+pub fn of(tree: &Tree, path: &SitePath, binary: AnyBinary, rules: &Kernels) -> Option<SitePath> {
     let places = rules
         .search
         .iter()
         .flat_map(|entry| places_named(entry, binary));
-    let exists = |folder: &str| tree.has_folder(folder);
-    let folders: Vec<_> =
-        (places.filter_map(|p| paths::follow(paths::parent(path), p, exists))).collect();
-    let is_its_own = |folder: &&String| {
-        let mut homes =
-            (rules.folders.iter()).filter_map(|f| paths::resolve(paths::parent(path), f));
+
+    let folders: Vec<_> = (places.filter_map(|p| path.parent().follow(p, &tree.files))).collect();
+    let is_its_own = |folder: &&SitePath| {
+        let mut homes = (rules.folders.iter()).filter_map(|f| path.parent().resolve(f));
         homes.any(|home| paths::below(&home, folder).is_some())
     };
-    let found = folders.iter().find(|folder| exists(folder));
+    let found = folders.iter().find(|folder| tree.has_folder(folder));
     let folder = found
         .or(folders.iter().find(is_its_own))
         .or(folders.last())?;

@@ -1,6 +1,6 @@
 //! Derives each wheel's manifest from the files of a tree. Nothing is judged here.
 
-use rocwheel_base::paths::{self, in_prefix};
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
 
@@ -14,13 +14,13 @@ pub fn derive(tree: &Tree, layout: &Layout, processes: &Processes) -> Vec<Manife
     let mut manifests: Vec<_> = packages
         .map(|package| describe(package, tree, layout))
         .collect();
-    let owner = |path: &str| tree.files[path].package;
+    let owner = |path: &SitePath| tree.files[path].package;
     for path in tree
         .files
         .keys()
-        .filter(|path| layout.tools.matches(in_prefix(path)))
+        .filter(|path| layout.tools.matches(&path.in_prefix()))
     {
-        let name = paths::file_name(path).trim_end_matches(".exe");
+        let name = path.file_name().trim_end_matches(".exe");
         manifests[owner(path)]
             .tools
             .insert(name.to_owned(), path.clone());
@@ -73,7 +73,7 @@ fn add_elf(manifest: &mut Manifest, process: &linux::Process, layout: &Layout) {
     let Some(name) = layout.public_library_at(root.path) else {
         return;
     };
-    let is_soname = root.binary.linkage.soname.as_deref() == Some(paths::file_name(root.path));
+    let is_soname = root.binary.linkage.soname.as_deref() == Some(root.path.file_name());
     if is_soname || !manifest.libraries.contains_key(name) {
         let library = PublicLibrary {
             path: root.path.to_owned(),
@@ -102,7 +102,7 @@ fn add_dll(manifest: &mut Manifest, process: &windows::Process, layout: &Layout)
     let Some(name) = layout.public_library_at(root.path) else {
         return;
     };
-    let length = |path| paths::file_name(path).len();
+    let length = |path: &SitePath| path.file_name().len();
     let listed = manifest.libraries.get(name);
     if listed.is_none_or(|listed| length(&listed.path) < length(root.path)) {
         let load_order = process.load_order();
@@ -122,8 +122,8 @@ fn add_dll(manifest: &mut Manifest, process: &windows::Process, layout: &Layout)
 /// Imports bind to the first DLL of a name that a process loads, so another copy of one of ROCm's
 /// would take its place. Third-party DLLs are meant to be shared with Python, and a DLL that is only
 /// opened at run time is opened by its path.
-fn is_exclusive(path: &str, process: &windows::Process, layout: &Layout) -> bool {
-    let dll = paths::file_name(path);
+fn is_exclusive(path: &SitePath, process: &windows::Process, layout: &Layout) -> bool {
+    let dll = path.file_name();
     let Some((name, _)) = layout.library_named(dll) else {
         return false;
     };

@@ -1,6 +1,7 @@
 //! What the checks hand back.
 
 use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ pub struct PackageReport {
     /// `None` for a wheel that is only planned.
     pub version: Option<String>,
     /// Its folder in site-packages.
-    pub dir: String,
+    pub dir: SitePath,
     /// The oldest platform tag that its binaries satisfy; `None` if it has no binaries.
     pub platform_tag: Option<String>,
     /// Bytes of device code that none of its GPUs can run.
@@ -55,7 +56,7 @@ impl Report {
         !self.findings.iter().any(Finding::is_blocking)
     }
 
-    /// Adds findings that came after the checks, and may give an unused waiver its use.
+    /// Adds findings that came after the checks. A waiver that was unused may match one of them.
     pub fn extend(&mut self, late: Vec<Finding>, waivers: &[Waiver]) {
         self.findings
             .retain(|finding| finding.code != Code::UnusedWaiver);

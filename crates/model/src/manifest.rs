@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use rocwheel_base::finding::Waiver;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::read::malformed;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,6 @@ const SCHEMA: u32 = 1;
 /// Inside the payload folder. It has a file for each wheel that installs there.
 pub const FOLDER: &str = ".rocwheel";
 
-/// Every path is relative to site-packages.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
     schema: u32,
@@ -28,7 +28,7 @@ pub struct Manifest {
     /// By short name.
     pub libraries: BTreeMap<String, PublicLibrary>,
     /// The programs that users run, by name.
-    pub tools: BTreeMap<String, String>,
+    pub tools: BTreeMap<String, SitePath>,
     /// What the user's machine must have besides glibc and the C++ runtime.
     pub host_libraries: BTreeSet<String>,
     /// The public libraries that Windows's display driver provides: file names, by short name.
@@ -41,11 +41,11 @@ pub struct Manifest {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PublicLibrary {
-    pub path: String,
+    pub path: SitePath,
     /// What it needs from the wheels, each after its own dependencies, and then itself.
-    pub load_order: Vec<String>,
+    pub load_order: Vec<SitePath>,
     /// The folder in which it finds its kernel database.
-    pub kernels: Option<String>,
+    pub kernels: Option<SitePath>,
     /// The environment variable that the loader sets to that folder, unless the user has set it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernels_variable: Option<String>,
@@ -55,7 +55,7 @@ pub struct PublicLibrary {
     pub variables: BTreeMap<String, String>,
     /// The DLLs in `load_order` of which the process must not have loaded another copy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub exclusive: Vec<String>,
+    pub exclusive: Vec<SitePath>,
 }
 
 impl Manifest {
@@ -76,8 +76,8 @@ impl Manifest {
     }
 
     /// Where it is stored, given its wheel's folder in site-packages.
-    pub fn path(&self, payload_dir: &str) -> String {
-        format!("{payload_dir}/{FOLDER}/{}.json", self.distribution)
+    pub fn path(&self, payload_dir: &SitePath) -> SitePath {
+        payload_dir.join(&format!("{FOLDER}/{}.json", self.distribution))
     }
 
     pub fn is_path(path: &str) -> bool {

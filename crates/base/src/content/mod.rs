@@ -1,4 +1,4 @@
-//! The bytes of a file to be, as a list of pieces. One form expresses a copy, a generated file
+//! The bytes of a planned file, as a list of pieces. One form expresses a copy, a generated file
 //! and an edited library, so no file is ever staged on disk.
 
 mod reader;
@@ -96,7 +96,7 @@ impl Content {
         content
     }
 
-    /// These one after another, whatever their sources.
+    /// Concatenates contents, which may come from different files.
     pub fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut whole = Self::default();
         for part in parts {
@@ -168,7 +168,7 @@ impl Content {
         part
     }
 
-    /// The two must not come from different files.
+    /// Both must come from the same file, or from none. Use [`joined`](Self::joined) otherwise.
     pub fn append(&mut self, other: &Self) {
         if let Some(source) = &other.source {
             assert_eq!(self.source.get_or_insert_with(|| source.clone()), source);

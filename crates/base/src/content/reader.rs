@@ -21,7 +21,7 @@ impl Content {
         })
     }
 
-    /// What `parse` makes of the bytes, unless they changed meanwhile.
+    /// Runs a parser on the bytes. Fails if the source file changes meanwhile.
     pub fn parse<T>(&self, parse: impl FnOnce(&Reader) -> io::Result<T>) -> Result<T> {
         let reader = self.open().at(self.origin())?;
         let parsed = parse(&reader);
@@ -47,7 +47,7 @@ impl Content {
     }
 }
 
-/// For one thread. It reads and does not map: mapped pages count as memory, and a file that
+/// Each thread needs its own. It reads and does not map: mapped pages count as memory, and a file that
 /// shrinks under a map kills the process.
 pub struct Reader<'a> {
     content: &'a Content,

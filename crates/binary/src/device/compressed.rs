@@ -21,7 +21,7 @@ const MAX_WINDOW: u64 = 128 << 20;
 const MAX_SIZE: u64 = 8 << 30;
 /// Real GPU code shrinks to a tenth, or a hundredth if it is repeated for many GPUs.
 const MAX_RATIO: u64 = 1000;
-/// How many times over a large bundle may be decoded.
+/// How many times a large bundle may be decoded from its start.
 const MAX_PASSES: u64 = 64;
 
 pub(crate) struct Decompressed<'a> {

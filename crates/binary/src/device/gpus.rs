@@ -48,8 +48,8 @@ impl GpuTable {
             .map(|(name, _)| name.as_str())
     }
 
-    /// Whether code built for `code` runs on `device`. A feature that either leaves open matches,
-    /// and so does one that the GPU cannot switch: compilers set its bits all the same.
+    /// Whether code built for `code` runs on `device`. A feature matches if either side leaves it
+    /// unset. One that the GPU cannot switch is ignored, because compilers set its bits anyway.
     pub fn runs_on(&self, code: &TargetId, device: &TargetId) -> bool {
         let gpu = self.gpus.get(&device.processor);
         let mut other_names = gpu

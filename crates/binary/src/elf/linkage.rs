@@ -6,7 +6,7 @@ use std::io;
 use goblin::elf::dynamic::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME};
 use goblin::elf::program_header::PT_INTERP;
 use goblin::elf::sym::{STB_GLOBAL, STB_LOCAL};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_base::read::{ReadAt, malformed};
 use serde::{Deserialize, Serialize};
 
@@ -25,9 +25,12 @@ pub struct RunPath {
 }
 
 /// The folder of a tree that an RPATH entry of the file at `path` names.
-pub fn follow_origin<T>(files: &BTreeMap<String, T>, path: &str, entry: &str) -> Option<String> {
-    let exists = |folder: &str| paths::under(files, folder).next().is_some();
-    paths::follow(paths::parent(path), RunPath::after_origin(entry)?, exists)
+pub fn follow_origin<T>(
+    files: &BTreeMap<SitePath, T>,
+    path: &SitePath,
+    entry: &str,
+) -> Option<SitePath> {
+    path.parent().follow(RunPath::after_origin(entry)?, files)
 }
 
 impl RunPath {
@@ -44,7 +47,7 @@ impl RunPath {
     }
 
     /// The entry that leads a file in one folder to another.
-    pub fn entry(from: &str, to: &str) -> String {
+    pub fn entry(from: &SitePath, to: &SitePath) -> String {
         let entry = format!("$ORIGIN/{}", paths::relative(from, to));
         entry.trim_end_matches('/').to_owned()
     }
@@ -149,7 +152,7 @@ impl Linkage {
         self.exports.iter().map(|(name, _)| &**name)
     }
 
-    /// The loader lets a library with no versions at all pass for any.
+    /// The loader accepts a library that defines no versions, whichever version is asked for.
     pub fn defines_version(&self, version: &str) -> bool {
         self.version_definitions.is_empty()
             || self

@@ -25,7 +25,7 @@ const RELOCATIONS: &str = "the relocation table";
 #[derive(Debug, PartialEq)]
 pub(super) struct Pointer {
     pub target: u64,
-    /// The file offsets that spell the target out. None if it comes from a symbol.
+    /// The file offsets at which the target address is stored. Empty if a symbol supplies it.
     pub fields: Vec<u64>,
 }
 

@@ -20,7 +20,7 @@ use super::Image;
 const PAGE: u64 = 4096;
 const MAX_ADDRESS: u64 = 1 << 40;
 
-/// Puts `kept`, which is no longer than the section, in its place, and writes the headers.
+/// Replaces a section with `kept`, which must be no longer, and writes the headers.
 pub(super) fn replace_section(
     image: &mut Image,
     content: &mut Content,
@@ -131,7 +131,7 @@ fn join_next(
     let starts_there = |s: &ProgramHeader| s.p_vaddr == next.p_vaddr;
     let is_protected = !next.is_write() || image.segment(PT_GNU_RELRO).is_some_and(starts_there);
     let distance = next.p_vaddr.wrapping_sub(tail.p_vaddr);
-    // The two must lie as far apart in the file as in memory.
+    // A segment maps one range, so the gap between the two must be equal in the file and in memory.
     let padding = (next.p_offset.checked_sub(tail.p_offset))
         .and_then(|in_file| distance.checked_sub(in_file))
         .filter(|&padding| padding % alignment == 0 && padding <= 2 * alignment);

@@ -2,7 +2,7 @@
 //!
 //! Each translation unit has a wrapper, which points at its bundle in `.hip_fatbin`. The bundles
 //! are thinned and packed at the start of the section, every pointer and symbol follows its
-//! bundle, and `shrink` cuts the rest out of the file. Whatever does not fit this picture is an
+//! bundle, and `shrink` cuts the rest out of the file. A file that is laid out otherwise is an
 //! error, and the caller keeps the file as it was.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,7 +26,7 @@ struct FatBinary {
     image: Image,
     /// Of `.hip_fatbin`.
     index: usize,
-    /// All that point into it, wrappers or not.
+    /// Every pointer into the section, whether or not it is in a wrapper.
     pointers: BTreeMap<u64, Pointer>,
     /// The addresses that the wrappers point to.
     starts: BTreeSet<u64>,
@@ -53,7 +53,7 @@ pub fn thin(original: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Opt
         (Thinned::default(), Content::default(), Moves::new());
     for (&old, bundle) in fat.starts.iter().zip(bundles) {
         let bundle = bundle?;
-        // As well aligned as it was, so that it never moves up.
+        // A bundle gets no stricter alignment than it had, so its address never rises.
         let alignment = 1 << (old | repack::ALIGNMENT).trailing_zeros();
         let new = (section.sh_addr + packed.size()).next_multiple_of(alignment);
         packed.pad_to(new - section.sh_addr);

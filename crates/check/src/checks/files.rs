@@ -1,8 +1,8 @@
 //! What is wrong with a file by itself: damage, a name that does not match its code, bytes for other GPUs.
 
 use rocwheel_base::finding::{Code, Severity};
-use rocwheel_base::paths::in_prefix;
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths::SitePath;
+use rocwheel_base::text;
 use rocwheel_binary::device::{TargetId, gpu_in_name};
 use rocwheel_model::layout::Role;
 use rocwheel_model::own_files;
@@ -48,7 +48,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_integrity(&mut self, path: &str, facts: &Facts) {
+    fn check_integrity(&mut self, path: &SitePath, facts: &Facts) {
         const REPLACE: &str = "Replace it with a whole copy: build, fetch or install it again.";
         match facts {
             Facts::Corrupt(cause) => self.add(Code::CorruptFile.at(path, cause, REPLACE)),
@@ -61,7 +61,7 @@ impl Checker<'_> {
                     "Run `git lfs pull` in the source tree and install again, or remove it.";
                 let is_needed = Kind::of(path) != Kind::Any
                     || self.is_named_as_a_library(path)
-                    || self.layout.kernel_owner(in_prefix(path)).is_some();
+                    || self.layout.kernel_owner(&path.in_prefix()).is_some();
                 self.add(Code::LfsPointer.at(path, cause, remedy).error_if(is_needed));
             }
             Facts::WalDatabase => self.add(Code::WalDatabase.at(
@@ -75,15 +75,15 @@ impl Checker<'_> {
     }
 
     /// An unversioned name may be a linker script.
-    fn is_named_as_a_library(&self, path: &str) -> bool {
+    fn is_named_as_a_library(&self, path: &SitePath) -> bool {
         let version = path.rsplit_once(".so.").map(|(_, version)| version);
         version.is_some_and(|v| v.bytes().all(|b| b.is_ascii_digit() || b == b'.'))
             && self.short_name(path).is_some()
     }
 
-    fn check_targets(&mut self, path: &str, codes: &[GpuCode]) {
+    fn check_targets(&mut self, path: &SitePath, codes: &[GpuCode]) {
         self.check_labels(path, codes);
-        let name = paths::file_name(path);
+        let name = path.file_name();
         let Some(gpu) = gpu_in_name(name) else { return };
         let named = TargetId {
             xnack: [true, false]
@@ -100,7 +100,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_labels<'c>(&mut self, path: &str, codes: impl IntoIterator<Item = &'c GpuCode>) {
+    fn check_labels<'c>(&mut self, path: &SitePath, codes: impl IntoIterator<Item = &'c GpuCode>) {
         for code in codes {
             if let Some(label) = code.label.as_ref().filter(|label| !self.runs(code, label)) {
                 let actual = self.describe(std::slice::from_ref(code));
@@ -109,7 +109,7 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn add_wrong_target(&mut self, path: &str, cause: String) {
+    pub(super) fn add_wrong_target(&mut self, path: &SitePath, cause: String) {
         let remedy = "Build it for that GPU. Renaming a file does not change its code.";
         self.add(Code::WrongTarget.at(path, cause, remedy));
     }
@@ -144,9 +144,12 @@ impl Checker<'_> {
         }
     }
 
-    fn count_foreign_code(&mut self, path: &str, file: &File, targets: &[String]) {
+    fn count_foreign_code(&mut self, path: &SitePath, file: &File, targets: &[String]) {
         let layout = self.layout;
-        let other_gpu = (layout.gpu_of(in_prefix(path))).filter(|gpu| !layout.serves(gpu, targets));
+        let in_prefix = path.in_prefix();
+        let other_gpu = layout
+            .gpu_of(&in_prefix)
+            .filter(|gpu| !layout.serves(gpu, targets));
         let codes = file.facts.gpu_code();
         let devices: Vec<_> = targets.iter().map(|gpu| TargetId::parse(gpu)).collect();
         let is_foreign = |code: &&GpuCode| !devices.iter().any(|device| self.runs(code, device));
@@ -179,8 +182,8 @@ pub(super) fn xnack_suffix(on: bool) -> &'static str {
 }
 
 /// Whether a wheel would have it even with none of ROCm in it.
-fn is_scaffolding(path: &str, facts: &Facts) -> bool {
+fn is_scaffolding(path: &SitePath, facts: &Facts) -> bool {
     matches!(facts, Facts::Document(_))
-        || own_files::is_added_by_packager(in_prefix(path))
+        || own_files::is_added_by_packager(&path.in_prefix())
         || path.ends_with('/')
 }

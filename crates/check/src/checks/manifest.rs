@@ -3,7 +3,7 @@
 //! It need not equal the one derived now: an older rocwheel knew fewer libraries and keys.
 
 use rocwheel_base::finding::{Code, Finding, Severity};
-use rocwheel_base::paths;
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
 
 use super::Checker;
@@ -25,7 +25,7 @@ impl Checker<'_> {
     }
 
     /// The libraries that PyTorch preloads, that the wheel has, and that its manifest leaves out.
-    fn omissions(&self, path: &str, shipped: &Manifest, derived: &Manifest) -> Vec<Finding> {
+    fn omissions(&self, path: &SitePath, shipped: &Manifest, derived: &Manifest) -> Vec<Finding> {
         let omitted = derived.libraries.iter().filter(|(name, _)| {
             self.layout.pytorch_preloads.contains(name) && !shipped.libraries.contains_key(*name)
         });
@@ -73,7 +73,7 @@ impl Checker<'_> {
         }
         let derived = derived?;
         if self.layout.public_library_at(path) != Some(name)
-            || paths::parent(path) != paths::parent(&derived.path)
+            || path.parent() != derived.path.parent()
         {
             return Some(format!(
                 "it has {name} at {path}, but that library is {}",
@@ -107,12 +107,12 @@ impl Checker<'_> {
     }
 
     /// Whether a file is absent, and no other finding says so.
-    fn is_lost(&self, path: &str) -> bool {
+    fn is_lost(&self, path: &SitePath) -> bool {
         !self.tree.files.contains_key(path)
             && !self
                 .report
                 .findings
                 .iter()
-                .any(|finding| finding.file == path)
+                .any(|finding| finding.file == path.as_str())
     }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Finding, Waiver, apply_waivers};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_model::layout::Layout;
 use rocwheel_model::manifest::Manifest;
 
@@ -29,7 +29,8 @@ pub fn installed(site: &Path) -> Result<(Report, Layout)> {
     Ok((trees(&[tree], &layout, &[]), layout))
 }
 
-/// `waivers` are the user's, which warn if they are unused; recorded ones do not.
+/// Checks each tree. A waiver in `waivers` that matches nothing is a warning; one that a manifest
+/// records is not.
 pub fn trees(trees: &[Tree], layout: &Layout, waivers: &[Waiver]) -> Report {
     let mut report = Report::default();
     for tree in trees {
@@ -51,8 +52,9 @@ pub fn trees(trees: &[Tree], layout: &Layout, waivers: &[Waiver]) -> Report {
     }
     report.extend(Vec::new(), waivers);
     for package in &mut report.packages {
-        let is_own =
-            |f: &&Finding| f.file == package.dir || paths::below(&package.dir, &f.file).is_some();
+        let is_own = |f: &&Finding| {
+            f.file == package.dir.as_str() || paths::below(&package.dir, &f.file).is_some()
+        };
         let own = || report.findings.iter().filter(is_own);
         let used = waivers
             .iter()
@@ -100,12 +102,12 @@ impl<'a> Checker<'a> {
         self.report.findings.push(finding);
     }
 
-    fn package_report(&mut self, path: &str) -> &mut PackageReport {
+    fn package_report(&mut self, path: &SitePath) -> &mut PackageReport {
         &mut self.report.packages[self.tree.files[path].package]
     }
 
     /// The short name of the public library that a file is.
-    fn short_name(&self, path: &str) -> Option<&'a str> {
+    fn short_name(&self, path: &SitePath) -> Option<&'a str> {
         let is_forwarder = self.tree.facts(path).is_some_and(Facts::is_forwarder);
         self.layout
             .public_library_at(path)

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use rocwheel_base::error::{At, Result};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_base::read::{ReadAt, malformed};
 use rocwheel_base::walk::{MAX_FILES, Node, walk};
 use serde::{Deserialize, Serialize};
@@ -16,16 +16,15 @@ const MAX_TEXT: u64 = 1 << 20;
 const MAX_TEXTS: usize = 20_000;
 const MAX_TEXT_BYTES: usize = 128 << 20;
 
-/// Paths are in site-packages.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DevelRoot {
     /// Its folder.
-    pub dir: String,
+    pub dir: SitePath,
     pub is_expanded: bool,
     /// Each file, and each link with its target.
-    pub entries: BTreeMap<String, Option<String>>,
+    pub entries: BTreeMap<SitePath, Option<SitePath>>,
     /// The CMake and pkg-config files.
-    pub texts: BTreeMap<String, String>,
+    pub texts: BTreeMap<SitePath, String>,
     #[serde(skip)]
     text_bytes: usize,
 }
@@ -45,16 +44,15 @@ impl DevelRoot {
                 let entry = entry?;
                 let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
                 let outside = || malformed(format!("its entry {name} leads outside site-packages"));
-                let path = paths::from_typed(&name).ok_or_else(outside)?;
+                let path = SitePath::new(paths::from_typed(&name).ok_or_else(outside)?);
                 tops.extend(path.split('/').next().map(str::to_owned));
                 data.require(entry.raw_file_position(), entry.size(), &name)?;
                 let kind = entry.header().entry_type();
                 if kind.is_symlink() {
                     let relative_path = entry.link_name_bytes().unwrap_or_default();
-                    let target = paths::resolve(
-                        paths::parent(&path),
-                        &String::from_utf8_lossy(&relative_path),
-                    );
+                    let target = path
+                        .parent()
+                        .resolve(&String::from_utf8_lossy(&relative_path));
                     root.entries.insert(path, target);
                 } else if !kind.is_dir() {
                     root.add_file(path, || Ok(entry))?;
@@ -66,7 +64,7 @@ impl DevelRoot {
             Some(_) => error,
             None => malformed(error),
         })?;
-        root.dir = tops.pop_first().unwrap_or_default();
+        root.dir = SitePath::new(tops.pop_first().unwrap_or_default());
         match tops.pop_first() {
             Some(other) => Err(malformed(format!(
                 "it unpacks to {other} as well as {}",
@@ -76,16 +74,16 @@ impl DevelRoot {
         }
     }
 
-    pub fn read_folder(site: &Path, dir: &str) -> Result<Self> {
+    pub fn read_folder(site: &Path, dir: &SitePath) -> Result<Self> {
         let mut root = Self {
             dir: dir.to_owned(),
             is_expanded: true,
             ..Self::default()
         };
-        for found in walk(&site.join(dir), |_| false)? {
-            let path = paths::join(dir, &found.path);
+        for found in walk(&dir.on_disk(site), |_| false)? {
+            let path = dir.join(&found.path);
             match found.node {
-                Node::Link(target) => _ = root.entries.insert(path, paths::resolve(dir, &target)),
+                Node::Link(target) => _ = root.entries.insert(path, dir.resolve(&target)),
                 Node::File(_) => root
                     .add_file(path, || File::open(&found.origin))
                     .at(&found.origin)?,
@@ -97,7 +95,7 @@ impl DevelRoot {
 
     fn add_file<R: Read>(
         &mut self,
-        path: String,
+        path: SitePath,
         open: impl FnOnce() -> io::Result<R>,
     ) -> io::Result<()> {
         if (path.ends_with(".cmake") || path.ends_with(".pc")) && self.texts.len() < MAX_TEXTS {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::KernelId;
 
 const MAX_DEPTH: usize = 128;
-/// Of each kind in one file. hipBLASLt's largest database has a tenth as many in all.
+/// The most references of one kind in a file. hipBLASLt's largest database has a tenth as many.
 const MAX_ENTRIES: usize = 1_000_000;
 const LABEL_LEN: usize = 48;
 

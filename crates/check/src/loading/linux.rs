@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::SitePath;
 use rocwheel_binary::elf::follow_origin;
 use rocwheel_model::layout::Layout;
 
@@ -18,7 +18,7 @@ pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// For each binary, the folders of the tree that its RPATH or RUNPATH names.
-    folders: HashMap<&'a str, Vec<String>>,
+    folders: HashMap<&'a SitePath, Vec<SitePath>>,
 }
 
 impl<'a> Loader<'a> {
@@ -35,10 +35,10 @@ impl<'a> Loader<'a> {
         }
     }
 
-    pub fn load(&self, path: &'a str, binary: &'a HostBinary) -> Process<'a> {
+    pub fn load(&self, path: &'a SitePath, binary: &'a HostBinary) -> Process<'a> {
         let mut process = Process::new(path, binary);
         // glibc knows a library by its path, its SONAME and each name that it was asked for by.
-        let mut by_name = HashMap::from([(path, 0)]);
+        let mut by_name = HashMap::from([(path.as_str(), 0)]);
         by_name.extend(binary.linkage.soname.as_deref().map(|soname| (soname, 0)));
         let mut next = 0;
         while let Some(needer) = process.loaded.get(next) {
@@ -73,7 +73,7 @@ impl<'a> Loader<'a> {
         match self.find(process, needer, name) {
             Some((path, Facts::Host(binary))) => {
                 let index = *by_name
-                    .entry(path)
+                    .entry(path.as_str())
                     .or_insert_with(|| process.push(path, binary, Some(needer)));
                 if let Some(soname) = &binary.linkage.soname {
                     by_name.entry(soname).or_insert(index);
@@ -93,15 +93,15 @@ impl<'a> Loader<'a> {
         process: &Process,
         asker: usize,
         name: &str,
-    ) -> Option<(&'a str, &'a Facts)> {
+    ) -> Option<(&'a SitePath, &'a Facts)> {
         let from = &process.loaded[asker];
-        let accept = |path: String| {
+        let accept = |path: SitePath| {
             let (path, file) = self.tree.files.get_key_value(&path)?;
             let is_accepted = match &*file.facts {
                 Facts::Host(binary) => binary.linkage.machine == from.binary.linkage.machine,
                 facts => matches!(facts, Facts::Corrupt(_)),
             };
-            is_accepted.then_some((path.as_str(), &*file.facts))
+            is_accepted.then_some((path, &*file.facts))
         };
         if name.contains('/') {
             return follow_origin(&self.tree.files, from.path, name).and_then(accept);
@@ -112,6 +112,6 @@ impl<'a> Loader<'a> {
         let inherited = inherited.filter(|above| !has_runpath(&from) && !has_runpath(above));
         let owners = [from].into_iter().chain(inherited);
         let mut folders = owners.flat_map(|owner| &self.folders[owner.path]);
-        folders.find_map(|folder| accept(paths::join(folder, name)))
+        folders.find_map(|folder| accept(folder.join(name)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::SitePath;
 
 /// `Binary` is the facts about an ELF or a PE file.
 pub struct Process<'a, Binary> {
@@ -11,7 +11,7 @@ pub struct Process<'a, Binary> {
 }
 
 pub struct Loaded<'a, Binary> {
-    pub path: &'a str,
+    pub path: &'a SitePath,
     pub binary: &'a Binary,
     /// What first needed it.
     parent: Option<usize>,
@@ -50,7 +50,7 @@ pub enum Resolution {
 }
 
 impl<'a, Binary> Process<'a, Binary> {
-    pub(super) fn new(path: &'a str, binary: &'a Binary) -> Self {
+    pub(super) fn new(path: &'a SitePath, binary: &'a Binary) -> Self {
         let mut process = Self { loaded: Vec::new() };
         process.push(path, binary, None);
         process
@@ -59,7 +59,7 @@ impl<'a, Binary> Process<'a, Binary> {
     /// Returns its index.
     pub(super) fn push(
         &mut self,
-        path: &'a str,
+        path: &'a SitePath,
         binary: &'a Binary,
         parent: Option<usize>,
     ) -> usize {
@@ -90,16 +90,14 @@ impl<'a, Binary> Process<'a, Binary> {
     /// `libMIOpen.so.1 -> librocblas.so.4`, from the root down to a loaded binary.
     pub fn chain(&self, index: usize) -> String {
         let ancestry = self.ancestry(index);
-        let mut names: Vec<_> = ancestry
-            .map(|loaded| paths::file_name(loaded.path))
-            .collect();
+        let mut names: Vec<_> = ancestry.map(|loaded| loaded.path.file_name()).collect();
         names.reverse();
         names.join(" -> ")
     }
 
     /// Each binary after those that it needs, and so the root last. It includes the DLLs that
     /// Windows loads late, because a late load does not look in the registered folders.
-    pub fn load_order(&self) -> Vec<String> {
+    pub fn load_order(&self) -> Vec<SitePath> {
         let needs = |index: usize| {
             self.loaded[index]
                 .needs

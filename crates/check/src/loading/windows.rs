@@ -6,8 +6,7 @@
 
 use std::collections::HashMap;
 
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_binary::pe::{Export, MAX_FORWARDS, Symbol};
 use rocwheel_model::layout::Layout;
 
@@ -21,15 +20,15 @@ pub struct Loader<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
     /// The tree's files, by file name in lower case.
-    by_name: HashMap<String, Vec<&'a str>>,
+    by_name: HashMap<String, Vec<&'a SitePath>>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(tree: &'a Tree, layout: &'a Layout) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for path in tree.files.keys() {
-            let name = paths::file_name(path).to_lowercase();
-            by_name.entry(name).or_default().push(path.as_str());
+            let name = path.file_name().to_lowercase();
+            by_name.entry(name).or_default().push(path);
         }
         Self {
             tree,
@@ -39,15 +38,15 @@ impl<'a> Loader<'a> {
     }
 
     /// The files of this name that could share a process with the one at `from`.
-    pub fn named(&self, name: &str, from: &str) -> Vec<&'a str> {
+    pub fn named(&self, name: &str, from: &SitePath) -> Vec<&'a SitePath> {
         let paths = self.by_name.get(&name.to_lowercase()).into_iter().flatten();
         let paths = paths.filter(|path| self.tree.can_meet(from, path));
         paths.copied().collect()
     }
 
-    pub fn load(&self, path: &'a str, binary: &'a WindowsBinary) -> Process<'a> {
+    pub fn load(&self, path: &'a SitePath, binary: &'a WindowsBinary) -> Process<'a> {
         let mut process = Process::new(path, binary);
-        let own_name = paths::file_name(path).to_lowercase();
+        let own_name = path.file_name().to_lowercase();
         let mut by_name = HashMap::from([(own_name, Resolution::Loaded(0))]);
         let mut next = 0;
         while let Some(needer) = process.loaded.get(next) {
@@ -65,7 +64,7 @@ impl<'a> Loader<'a> {
         process
     }
 
-    fn needs(&self, path: &str, binary: &WindowsBinary) -> Vec<(String, Edge)> {
+    fn needs(&self, path: &SitePath, binary: &WindowsBinary) -> Vec<(String, Edge)> {
         let module = &binary.module;
         let imported = module.dependencies.iter().map(|needed| {
             let edge = if needed.is_delayed {
@@ -85,8 +84,8 @@ impl<'a> Loader<'a> {
 
     /// The layout says which library it opens. Of that one's names, the best is one that the layout
     /// gives, then one among its strings that ships, then any that ships.
-    fn opened_by(&self, path: &str, binary: &WindowsBinary) -> Vec<String> {
-        let (layout, own_name) = (self.layout, paths::file_name(path));
+    fn opened_by(&self, path: &SitePath, binary: &WindowsBinary) -> Vec<String> {
+        let (layout, own_name) = (self.layout, path.file_name());
         if let declared @ [_, ..] = layout.windows.opened_by(own_name) {
             return declared.to_vec();
         }
@@ -111,23 +110,23 @@ impl<'a> Loader<'a> {
     fn resolve(&self, name: &str, needer: usize, process: &mut Process<'a>) -> Resolution {
         let (layout, root) = (self.layout, process.root());
         let windows = &layout.windows;
-        let is_extension = layout.python_extensions.matches(in_prefix(root.path));
+        let is_extension = layout.python_extensions.matches(&root.path.in_prefix());
         if windows.system.matches(name) || (is_extension && windows.python_provides.matches(name)) {
             return Resolution::Platform;
         }
         let Loaded {
             path: from, binary, ..
         } = process.loaded[needer];
-        let is_beside = |path: &&str| {
+        let is_beside = |path: &&SitePath| {
             [root.path, from]
-                .map(paths::parent)
-                .contains(&paths::parent(path))
+                .map(SitePath::parent)
+                .contains(&path.parent())
         };
-        let is_registered = |path: &&str| {
+        let is_registered = |path: &&SitePath| {
             let mut folders = layout.library_dirs.iter();
             !root.binary.module.is_program
                 && !self.tree.may_be_without(root.path, path)
-                && folders.any(|folder| **folder == *paths::parent(in_prefix(path)))
+                && folders.any(|folder| folder.path() == path.in_prefix().parent())
         };
         let mut candidates = self.named(name, from);
         candidates.retain(|path| is_beside(path) || is_registered(path));

@@ -11,7 +11,7 @@ use pep440_rs::Version;
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::DEVEL_TAR;
@@ -81,7 +81,7 @@ impl Tree {
                     let paths = files
                         .iter()
                         .filter_map(|file| file.path.strip_suffix(DEVEL_MARK));
-                    roots.extend(paths.map(|dir| (index, dir.to_owned())));
+                    roots.extend(paths.map(|dir| (index, SitePath::new(dir))));
                 }
                 owners.extend(files.into_iter().map(|file| (file.path, index)));
             }
@@ -94,15 +94,15 @@ impl Tree {
         packages.sort_by_key(|(_, package)| package.role != Role::Device);
         for (index, package) in packages {
             for (path, content) in on_disk(site, &package.dir) {
-                let owner = owners.get(&path).copied().unwrap_or(index);
+                let owner = owners.get(path.as_str()).copied().unwrap_or(index);
                 contents.insert(path, (owner, content));
             }
         }
         let files = contents.iter();
-        let files: Vec<_> = (files.map(|(path, (owner, c))| (*owner, path.as_str(), c))).collect();
+        let files: Vec<_> = (files.map(|(path, (owner, c))| (*owner, path, c))).collect();
         tree.add_contents(&files, layout, &Cache::default())?;
         for (package, dir) in roots {
-            if site.join(dir.clone() + DEVEL_MARK).exists() {
+            if site.join(format!("{dir}{DEVEL_MARK}")).exists() {
                 let facts = Facts::Devel(Box::new(DevelRoot::read_folder(site, &dir)?)).into();
                 tree.files.insert(
                     dir,
@@ -121,8 +121,8 @@ impl Tree {
 }
 
 /// The files in a package's folder, and its empty folders: one of those can hide kernels.
-fn on_disk(site: &Path, dir: &str) -> impl Iterator<Item = (String, Content)> {
-    let entries = WalkDir::new(site.join(dir)).into_iter().flatten();
+fn on_disk(site: &Path, dir: &SitePath) -> impl Iterator<Item = (SitePath, Content)> {
+    let entries = WalkDir::new(dir.on_disk(site)).into_iter().flatten();
     entries.filter_map(move |entry| {
         let path = entry
             .path()
@@ -130,12 +130,13 @@ fn on_disk(site: &Path, dir: &str) -> impl Iterator<Item = (String, Content)> {
             .ok()?
             .to_str()?
             .replace('\\', "/");
+        let path = SitePath::new(path);
         let metadata = fs::metadata(entry.path()).ok()?;
         if metadata.is_file() {
             return Some((path, Source::new(entry.into_path(), &metadata).into()));
         }
         let is_empty = fs::read_dir(entry.path()).ok()?.next().is_none();
-        is_empty.then(|| (paths::join(&path, ""), Content::literal("")))
+        is_empty.then(|| (path.join(""), Content::literal("")))
     })
 }
 

@@ -15,9 +15,9 @@ use rayon::prelude::*;
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Waiver};
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::interrupt;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_base::tally::commonest;
-use rocwheel_base::{interrupt, paths};
 use rocwheel_model::artifact::{DIST_INFO, declared_targets};
 use rocwheel_model::layout::{Family, Layout, Os, Role};
 use rocwheel_model::manifest::Manifest;
@@ -33,7 +33,7 @@ pub struct Package {
     pub version: Option<String>,
     pub role: Role,
     /// Its folder in site-packages.
-    pub dir: String,
+    pub dir: SitePath,
     /// The GPUs that its kernels are for.
     pub family: Option<Family>,
     /// The platform tags that it claims.
@@ -65,21 +65,21 @@ pub enum Origin {
 #[derive(Debug, Default)]
 pub struct Tree {
     pub packages: Vec<Package>,
-    /// By path in site-packages. An empty folder is a path that ends in `/`.
-    pub files: BTreeMap<String, File>,
+    /// An empty folder is a path that ends in `/`.
+    pub files: BTreeMap<SitePath, File>,
     /// The GPUs of the whole release, where they are known.
     pub targets: Vec<String>,
     /// Input files that no wheel takes, by file name.
     pub unpacked: BTreeMap<String, PathBuf>,
     /// The manifests that the wheels ship, by path.
-    pub manifests: BTreeMap<String, Manifest>,
+    pub manifests: BTreeMap<SitePath, Manifest>,
     pub origin: Origin,
     /// What was found wrong while the tree was made.
     pub findings: Vec<Finding>,
 }
 
-fn kind_of(path: &str, layout: &Layout) -> Kind {
-    if layout.opaque.matches(in_prefix(path)) {
+fn kind_of(path: &SitePath, layout: &Layout) -> Kind {
+    if layout.opaque.matches(&path.in_prefix()) {
         Kind::Opaque
     } else {
         Kind::of(path)
@@ -87,7 +87,7 @@ fn kind_of(path: &str, layout: &Layout) -> Kind {
 }
 
 impl Tree {
-    pub fn facts(&self, path: &str) -> Option<&Facts> {
+    pub fn facts(&self, path: &SitePath) -> Option<&Facts> {
         self.files.get(path).map(|file| &*file.facts)
     }
 
@@ -99,35 +99,36 @@ impl Tree {
             .collect()
     }
 
-    pub fn package_of(&self, path: &str) -> &Package {
+    pub fn package_of(&self, path: &SitePath) -> &Package {
         &self.packages[self.files[path].package]
     }
 
-    pub fn has_folder(&self, folder: &str) -> bool {
-        paths::under(&self.files, folder).next().is_some()
+    pub fn has_folder(&self, folder: &SitePath) -> bool {
+        folder.is_folder_in(&self.files)
     }
 
     /// The names of the files directly in a folder.
-    pub fn names_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a str> {
-        let below = paths::under(&self.files, folder).filter_map(|(p, _)| paths::below(folder, p));
+    pub fn names_in<'a>(&'a self, folder: &'a SitePath) -> impl Iterator<Item = &'a str> {
+        let below = folder
+            .contents(&self.files)
+            .filter_map(|(p, _)| paths::below(folder, p));
         below.filter(|name| !name.is_empty() && !name.contains('/'))
     }
 
-    pub fn binaries(&self) -> impl Iterator<Item = (&str, &HostBinary)> {
-        (self.files.iter()).filter_map(|(path, file)| Some((path.as_str(), file.facts.host()?)))
+    pub fn binaries(&self) -> impl Iterator<Item = (&SitePath, &HostBinary)> {
+        (self.files.iter()).filter_map(|(path, file)| Some((path, file.facts.host()?)))
     }
 
-    pub fn windows_binaries(&self) -> impl Iterator<Item = (&str, &WindowsBinary)> {
+    pub fn windows_binaries(&self) -> impl Iterator<Item = (&SitePath, &WindowsBinary)> {
         (self.files.iter()).filter_map(|(path, file)| match &*file.facts {
-            Facts::Windows(binary) => Some((path.as_str(), &**binary)),
+            Facts::Windows(binary) => Some((path, &**binary)),
             _ => None,
         })
     }
 
     /// The binaries of either system.
-    pub fn all_binaries(&self) -> impl Iterator<Item = (&str, AnyBinary<'_>)> {
-        (self.files.iter())
-            .filter_map(|(path, file)| Some((path.as_str(), file.facts.any_binary()?)))
+    pub fn all_binaries(&self) -> impl Iterator<Item = (&SitePath, AnyBinary<'_>)> {
+        (self.files.iter()).filter_map(|(path, file)| Some((path, file.facts.any_binary()?)))
     }
 
     /// The system that most of its binaries are for; `None` if it has none.
@@ -146,24 +147,24 @@ impl Tree {
 
     /// Whether two paths are hard links to one installed file. In a plan they never are, because
     /// each becomes a member of its own.
-    pub fn is_same_file(&self, one: &str, other: &str) -> bool {
+    pub fn is_same_file(&self, one: &SitePath, other: &SitePath) -> bool {
         matches!(self.origin, Origin::Installed { .. })
             && Arc::ptr_eq(&self.files[one].facts, &self.files[other].facts)
     }
 
     /// Whether two files can be in one process: those of different families never are.
-    pub fn can_meet(&self, one: &str, other: &str) -> bool {
+    pub fn can_meet(&self, one: &SitePath, other: &SitePath) -> bool {
         let (one, other) = (self.package_of(one), self.package_of(other));
         one.dir == other.dir || one.family.is_none() || other.family.is_none()
     }
 
-    /// Whether `user` is core's, and `other` is in a wheel that core can be installed without.
-    pub fn may_be_without(&self, user: &str, other: &str) -> bool {
+    /// Whether `user` can be installed without `other`, because only `user` is in core.
+    pub fn may_be_without(&self, user: &SitePath, other: &SitePath) -> bool {
         self.package_of(user).role == Role::Core && self.package_of(other).role != Role::Core
     }
 
-    /// The GPUs that the code in a package must serve. Device wheels bring those of the folder
-    /// that they install into, and core serves every family.
+    /// The GPUs that the code in a package must serve. The shared libraries wheel must serve those of
+    /// its device wheels, and core must serve every family's.
     pub fn targets_of(&self, package: &Package) -> Vec<String> {
         let is_shared = !matches!(package.role, Role::Libraries | Role::Device);
         let mut targets: Vec<_> = (self.packages.iter())
@@ -183,7 +184,7 @@ impl Tree {
     /// Gathers facts about files on disk, once for each distinct content.
     pub fn add_contents(
         &mut self,
-        files: &[(usize, &str, &Content)],
+        files: &[(usize, &SitePath, &Content)],
         layout: &Layout,
         cache: &Cache,
     ) -> Result<()> {
@@ -290,7 +291,7 @@ impl Package {
             name: name.to_owned(),
             version: Some(version.to_owned()),
             role: names::role(name),
-            dir: fullest.map_or_else(|| names::payload_dir(name), str::to_owned),
+            dir: SitePath::new(fullest.map_or_else(|| names::payload_dir(name), str::to_owned)),
             family: None,
             platform_tags,
         }

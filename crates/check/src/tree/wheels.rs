@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Os};
 use rocwheel_model::names;
 use rocwheel_wheel::{Contents, examine, release_of, unsatisfied_pins};
@@ -19,7 +20,7 @@ type Examined = rocwheel_wheel::Examined<Arc<Facts>>;
 impl Tree {
     pub fn of_wheels(paths: &[PathBuf], layout: &mut Layout) -> Result<Vec<Self>> {
         let (wheels, mut findings) = examine(paths, |path, data| {
-            Facts::gather(kind_of(path, layout), data).map(Arc::new)
+            Facts::gather(kind_of(&SitePath::new(path), layout), data).map(Arc::new)
         })?;
         let identities: Vec<_> = wheels.iter().map(|wheel| &wheel.identity).collect();
         findings.extend(unsatisfied_pins(&identities, &identities));
@@ -76,7 +77,7 @@ impl Tree {
                         Contents::Metadata(_) => Arc::new(Facts::Plain),
                     },
                 };
-                tree.files.insert(member.path.clone(), file);
+                tree.files.insert(SitePath::new(&member.path), file);
             }
         }
         tree.identify(layout)?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use serde::{Deserialize, Serialize};
 
 /// Declares a string type whose values have passed a check, and are in its normal form.
@@ -46,6 +46,12 @@ checked_string!(
     "a relative folder such as lib/llvm/lib",
     |text| paths::from_typed(text).filter(|path| !path.is_empty() && !path.contains([':', '$']))
 );
+
+impl Folder {
+    pub fn path(&self) -> PrefixPath {
+        PrefixPath::new(&**self)
+    }
+}
 
 checked_string!(GpuName, "a GPU name such as gfx1100", |text| Some(
     text.to_lowercase()

@@ -12,8 +12,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Compiler, FamilyName, Folder, GpuName, Layout, Library, Os, Pattern, Patterns, Platform,
-    Projects, Role, Rule, Windows,
+    Compiler, FamilyName, Folder, GpuName, Layout, Library, Os, PathPatterns, Pattern, Patterns,
+    Platform, Projects, Role, Rule, Windows,
 };
 
 const SCHEMA: u32 = 1;
@@ -65,16 +65,16 @@ struct Document {
     vendor_dir: Option<Folder>,
     #[serde(rename = "move")]
     moves: BTreeMap<Folder, Folder>,
-    every_gpu: Patterns,
-    licenses: Patterns,
-    opaque: Patterns,
-    aliases: Patterns,
-    plugins: Patterns,
-    python_extensions: Patterns,
+    every_gpu: PathPatterns,
+    licenses: PathPatterns,
+    opaque: PathPatterns,
+    aliases: PathPatterns,
+    plugins: PathPatterns,
+    python_extensions: PathPatterns,
     optional_opens: Patterns,
-    tools: Patterns,
-    information_tools: Patterns,
-    side_tools: Patterns,
+    tools: PathPatterns,
+    information_tools: PathPatterns,
+    side_tools: PathPatterns,
     tool_arguments: BTreeMap<String, Vec<String>>,
     runtime: Vec<Pattern>,
     pytorch_preloads: Vec<String>,

@@ -102,7 +102,7 @@ impl Layout {
         }
         let stem = name.split('-').next()?;
         if GpuName::try_from(stem.to_owned()).is_ok() {
-            // `gfx1100-typo` is a mistake; `gfx1300-dgpu` is the future.
+            // A suffix on a known GPU is a typo. On an unknown one, it may be a family newer than the tables.
             let plausible = stem == &*name || !self.gpus.gpus.contains_key(stem);
             let targets = vec![stem.to_owned()];
             return plausible.then_some(Family { name, targets });

@@ -12,7 +12,7 @@ mod windows;
 use std::collections::BTreeMap;
 
 use rocwheel_base::finding::Waiver;
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath, SitePath};
 use rocwheel_binary::device::{GpuTable, gpu_in_name};
 
 pub use checked::{FamilyName, Folder, GpuName};
@@ -20,7 +20,7 @@ pub use family::Family;
 pub use library::{Defect, KernelFormat, Kernels, Library};
 pub use platform::{Architecture, Dotted, Manylinux, Platform};
 pub use projects::{Compiler, Projects};
-pub use rocwheel_base::pattern::{Pattern, Patterns};
+pub use rocwheel_base::pattern::{PathPatterns, Pattern, Patterns};
 pub use rocwheel_binary::Os;
 pub use rules::{Claim, Role, Rule};
 pub use windows::{Supplier, Windows};
@@ -42,16 +42,16 @@ pub struct Layout {
     pub library_dirs: Vec<Folder>,
     vendor_dir: Option<Folder>,
     moves: BTreeMap<Folder, Folder>,
-    pub every_gpu: Patterns,
-    pub licenses: Patterns,
-    pub opaque: Patterns,
-    pub aliases: Patterns,
-    pub plugins: Patterns,
-    pub python_extensions: Patterns,
+    pub every_gpu: PathPatterns,
+    pub licenses: PathPatterns,
+    pub opaque: PathPatterns,
+    pub aliases: PathPatterns,
+    pub plugins: PathPatterns,
+    pub python_extensions: PathPatterns,
     pub optional_opens: Patterns,
-    pub tools: Patterns,
-    pub information_tools: Patterns,
-    pub side_tools: Patterns,
+    pub tools: PathPatterns,
+    pub information_tools: PathPatterns,
+    pub side_tools: PathPatterns,
     pub tool_arguments: BTreeMap<String, Vec<String>>,
     pub runtime: Vec<Pattern>,
     pub pytorch_preloads: Vec<String>,
@@ -62,13 +62,17 @@ pub struct Layout {
 
 impl Layout {
     /// The folder of ROCm's own libraries.
-    pub fn library_dir(&self) -> &str {
-        self.library_dirs.first().map_or("lib", |folder| folder)
+    pub fn library_dir(&self) -> PrefixPath {
+        self.library_dirs
+            .first()
+            .map_or(PrefixPath::new("lib"), Folder::path)
     }
 
     /// The folder of third-party libraries that come from a search path.
-    pub fn vendor_dir(&self) -> &str {
-        self.vendor_dir.as_deref().unwrap_or(self.library_dir())
+    pub fn vendor_dir(&self) -> PrefixPath {
+        self.vendor_dir
+            .as_ref()
+            .map_or_else(|| self.library_dir(), Folder::path)
     }
 
     /// The short name and description of the public library with this file name.
@@ -80,12 +84,12 @@ impl Layout {
 
     /// The short name of the public library at this path in site-packages. A file of the right
     /// name in another folder is not one.
-    pub fn public_library_at(&self, path: &str) -> Option<&str> {
-        let folder = paths::parent(paths::in_prefix(path));
-        let (name, _) = self.library_named(paths::file_name(path))?;
+    pub fn public_library_at(&self, path: &SitePath) -> Option<&str> {
+        let folder = path.in_prefix().parent();
+        let (name, _) = self.library_named(path.file_name())?;
         self.library_dirs
             .iter()
-            .any(|dir| **dir == *folder)
+            .any(|dir| dir.path() == folder)
             .then_some(name)
     }
 
@@ -95,12 +99,12 @@ impl Layout {
     }
 
     /// Whether a file in the prefix is a tool that users cannot do without.
-    pub fn is_main_tool(&self, path: &str) -> bool {
+    pub fn is_main_tool(&self, path: &PrefixPath) -> bool {
         self.tools.matches(path) && !self.side_tools.matches(path)
     }
 
     /// The GPU that a file is named for, unless every GPU needs it.
-    pub fn gpu_of<'p>(&self, path: &'p str) -> Option<&'p str> {
+    pub fn gpu_of<'p>(&self, path: &'p PrefixPath) -> Option<&'p str> {
         gpu_in_name(path).filter(|_| !self.every_gpu.matches(path))
     }
 

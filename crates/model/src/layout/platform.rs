@@ -1,4 +1,4 @@
-//! What the user's machine is taken to provide, and which manylinux tag that earns.
+//! What the user's machine is taken to provide, and which manylinux tag follows from that.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;

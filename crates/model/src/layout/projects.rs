@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use rocwheel_base::paths;
 use serde::Deserialize;
 
-use super::{Folder, Patterns};
+use super::{Folder, PathPatterns, Patterns};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Projects {
-    pub shared_markers: Patterns,
+    pub shared_markers: PathPatterns,
     common_folders: Patterns,
     names: Patterns,
     likely_names: Patterns,
@@ -51,10 +51,10 @@ impl Projects {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Compiler {
-    pub drivers: Patterns,
-    pub clang: Patterns,
-    pub device_libraries: Patterns,
-    pub other_homes: Patterns,
+    pub drivers: PathPatterns,
+    pub clang: PathPatterns,
+    pub device_libraries: PathPatterns,
+    pub other_homes: PathPatterns,
     pub home: Option<Folder>,
     /// Relative to a home.
     pub files: Patterns,

@@ -1,9 +1,9 @@
 //! Which wheel claims a file.
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Library, Patterns};
+use super::{Layout, Library, PathPatterns, Patterns};
 use crate::artifact::Artifact;
 
 /// The part that a binary wheel plays in a release.
@@ -60,9 +60,9 @@ pub struct Rule {
     input: Option<InputKind>,
     artifacts: Option<Patterns>,
     components: Option<Patterns>,
-    paths: Option<Patterns>,
+    paths: Option<PathPatterns>,
     #[serde(default)]
-    except: Patterns,
+    except: PathPatterns,
     /// `file:line` for a rule of the user's own.
     #[serde(skip)]
     pub written_at: Option<String>,
@@ -70,11 +70,11 @@ pub struct Rule {
 
 impl Rule {
     pub(super) fn ignore_case(&mut self) {
-        self.paths.iter_mut().for_each(Patterns::ignore_case);
+        self.paths.iter_mut().for_each(PathPatterns::ignore_case);
         self.except.ignore_case();
     }
 
-    fn matches(&self, path: &str, artifact: Option<&Artifact>) -> bool {
+    fn matches(&self, path: &PrefixPath, artifact: Option<&Artifact>) -> bool {
         let kind = artifact.map_or(InputKind::Prefix, |_| InputKind::Artifacts);
         let meets = |condition: &Option<Patterns>, value: Option<&str>| {
             (condition.as_ref()).is_none_or(|patterns| value.is_some_and(|v| patterns.matches(v)))
@@ -82,7 +82,7 @@ impl Rule {
         self.input.is_none_or(|input| input == kind)
             && meets(&self.artifacts, artifact.map(|a| a.name.as_str()))
             && meets(&self.components, artifact.map(|a| a.component.as_str()))
-            && meets(&self.paths, Some(path))
+            && self.paths.as_ref().is_none_or(|paths| paths.matches(path))
             && !self.except.matches(path)
     }
 }
@@ -100,7 +100,7 @@ pub enum Claim<'a> {
 
 impl Layout {
     /// Where a file goes.
-    pub fn claim(&self, path: &str, artifact: Option<&Artifact>) -> Claim<'_> {
+    pub fn claim(&self, path: &PrefixPath, artifact: Option<&Artifact>) -> Claim<'_> {
         let (claim, _) = self.claim_and_rule(path, artifact);
         claim
     }
@@ -108,7 +108,7 @@ impl Layout {
     /// Where a file goes, and the index of the rule that says so.
     pub fn claim_and_rule(
         &self,
-        path: &str,
+        path: &PrefixPath,
         artifact: Option<&Artifact>,
     ) -> (Claim<'_>, Option<usize>) {
         let Some(index) = self
@@ -128,7 +128,7 @@ impl Layout {
     /// Where a file goes if its artifact, whatever its name, holds libraries of one wheel.
     pub fn claim_as_known_artifact(
         &self,
-        path: &str,
+        path: &PrefixPath,
         artifact: &Artifact,
         holds: Role,
     ) -> Claim<'_> {
@@ -150,9 +150,9 @@ impl Layout {
     }
 
     /// The wheel of the public library that `path` is, or whose kernel folder it lies in.
-    pub fn role_by_library(&self, path: &str) -> Option<Role> {
-        if paths::parent(path) == self.library_dir()
-            && let Some((_, library)) = self.library_named(paths::file_name(path))
+    pub fn role_by_library(&self, path: &PrefixPath) -> Option<Role> {
+        if path.parent() == self.library_dir()
+            && let Some((_, library)) = self.library_named(path.file_name())
         {
             return Some(library.wheel);
         }
@@ -160,7 +160,7 @@ impl Layout {
     }
 
     /// The library whose kernel folder a path in the install prefix lies in.
-    pub fn kernel_owner(&self, path: &str) -> Option<(&str, &Library)> {
+    pub fn kernel_owner(&self, path: &PrefixPath) -> Option<(&str, &Library)> {
         let mut libraries = self
             .libraries
             .iter()
@@ -168,14 +168,14 @@ impl Layout {
         libraries.find(|(_, library)| {
             let folders = library.kernels.iter().flat_map(|kernels| &kernels.folders);
             folders
-                .filter_map(|folder| paths::resolve(self.library_dir(), folder))
+                .filter_map(|folder| self.library_dir().resolve(folder))
                 .any(|folder| paths::below(&folder, path).is_some())
         })
     }
 
     /// Whether a library file name is one of ROCm's own, which keep their names.
     pub fn is_rocm_library(&self, name: &str) -> bool {
-        let path = paths::join(self.library_dir(), name);
+        let path = self.library_dir().join(name);
         matches!(self.claim(&path, None), Claim::Wheel(role) if role != Role::Devel)
     }
 }

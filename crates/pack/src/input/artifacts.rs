@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::Source;
 use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths;
+use rocwheel_base::text;
 use serde::Deserialize;
 
 use super::part::Part;

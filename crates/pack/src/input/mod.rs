@@ -16,6 +16,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rocwheel_base::content::Source;
 use rocwheel_base::error::Result;
+use rocwheel_base::paths::PrefixPath;
 use rocwheel_model::artifact::{Artifact, DIST_INFO, declared_targets};
 use rocwheel_model::layout::{Layout, Role};
 
@@ -26,10 +27,9 @@ pub use spool::Spool;
 /// A file or link of the input.
 #[derive(Debug, Clone)]
 pub struct Entry {
-    /// Its place in the install prefix.
-    pub path: String,
+    pub path: PrefixPath,
     /// Its place in the input, if the layout has moved its folder.
-    pub moved_from: Option<String>,
+    pub moved_from: Option<PrefixPath>,
     pub node: Node,
     /// Where it lies on disk.
     pub origin: PathBuf,
@@ -131,16 +131,21 @@ impl Input {
         });
         let moved = found.iter().filter_map(|file| layout.move_of(&file.path));
         (self.layers[layer].moved_folders).extend(moved.map(|(from, _)| from.to_owned()));
-        self.entries.extend(found.into_iter().map(|found| Entry {
-            path: layout.moved(&found.path),
-            moved_from: layout.move_of(&found.path).is_some().then_some(found.path),
-            node: match found.node {
-                Node::Link(target) => Node::Link(layout.moved(&target)),
-                node => node,
-            },
-            origin: found.origin,
-            layer,
-            artifact: artifact.cloned(),
+        self.entries.extend(found.into_iter().map(|found| {
+            Entry {
+                path: PrefixPath::new(layout.moved(&found.path)),
+                moved_from: layout
+                    .move_of(&found.path)
+                    .is_some()
+                    .then(|| PrefixPath::new(found.path)),
+                node: match found.node {
+                    Node::Link(target) => Node::Link(layout.moved(&target)),
+                    node => node,
+                },
+                origin: found.origin,
+                layer,
+                artifact: artifact.cloned(),
+            }
         }));
     }
 
@@ -148,7 +153,7 @@ impl Input {
         let generic = |path: &str| {
             let mut newest_first = self.entries.iter().rev();
             newest_first
-                .find(|e| e.path == path && e.target().is_none())?
+                .find(|e| e.path.as_str() == path && e.target().is_none())?
                 .source()
         };
         let mut declared = Declared::default();

@@ -25,7 +25,8 @@ pub struct Spool {
     files: AtomicU64,
 }
 
-/// One archive's part of the spool. A bomb gets no more for lying beside large archives.
+/// How much one archive may write to the spool. Each has its own limit, so large sound archives do
+/// not raise the limit for a decompression bomb.
 pub(super) struct Quota<'a> {
     spool: &'a Spool,
     bytes: AtomicU64,

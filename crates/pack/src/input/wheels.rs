@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::paths::PrefixPath;
 use rocwheel_base::walk::unpackable_name;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
@@ -75,7 +76,7 @@ pub(super) fn list(wheel: &Path, quota: &Quota) -> Result<Vec<(Artifact, Vec<Fou
             Member::Other => {}
         }
     }
-    payload.retain(|file: &Found| !is_added_by_packager(&file.path));
+    payload.retain(|file: &Found| !is_added_by_packager(&PrefixPath::new(&file.path)));
     let artifact = |component: &str, wheel| Artifact {
         name: name.clone(),
         component: component.to_owned(),

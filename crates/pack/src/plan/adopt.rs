@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rocwheel_base::content::Source;
 use rocwheel_base::error::{At, Result};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::walk::walk;
 use rocwheel_model::layout::{Claim, Layout};
 
@@ -28,7 +28,7 @@ pub(super) fn rocm_libraries(
         let mut pending: Vec<_> = packed.map(|(entry, _)| entry.clone()).collect();
         let mut present = BTreeSet::new();
         for entry in &pending {
-            present.insert(paths::file_name(&entry.path).to_owned());
+            present.insert(entry.path.file_name().to_owned());
             if let Some(source) = entry.source() {
                 present.extend(
                     catalog
@@ -72,7 +72,7 @@ fn wanted_by(
         .iter()
         .map(|name| paths::file_name(name).to_owned())
         .collect();
-    let library = layout.library_named(paths::file_name(&needer.path));
+    let library = layout.library_named(needer.path.file_name());
     for opened in library.iter().flat_map(|(_, library)| &library.opens) {
         let pattern = &layout.libraries[opened].linux;
         if !present
@@ -116,7 +116,7 @@ pub(super) fn library_entries(
     let mut entries = Vec::new();
     let mut add = |Found { path, origin, node }| {
         entries.push(Entry {
-            path,
+            path: PrefixPath::new(path),
             moved_from: None,
             node,
             origin,
@@ -130,7 +130,7 @@ pub(super) fn library_entries(
     };
     let source = Source::stat(origin).at(origin)?;
     add(Found {
-        path: paths::join(layout.library_dir(), name),
+        path: layout.library_dir().join(name).to_string(),
         origin: origin.to_owned(),
         node: Node::File(source),
     });
@@ -139,8 +139,10 @@ pub(super) fn library_entries(
         .and_then(|(_, library)| library.kernels.as_ref());
     for folder in kernels.iter().flat_map(|kernels| &kernels.folders) {
         let on_disk = origin.with_file_name(folder);
-        if let Some(in_prefix) =
-            paths::resolve(layout.library_dir(), folder).filter(|_| on_disk.is_dir())
+        if let Some(in_prefix) = layout
+            .library_dir()
+            .resolve(folder)
+            .filter(|_| on_disk.is_dir())
         {
             for found in walk(&on_disk, |_| false)? {
                 add(prefix::below(&in_prefix, found));

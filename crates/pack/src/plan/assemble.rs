@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath, SitePath};
 use rocwheel_model::layout::{Layout, Role};
 
 use super::assign::{Assignment, Overlay, overlay};
@@ -34,7 +34,7 @@ pub(super) fn payload(
     let (ours, entries) = (&assignment.own, &assignment.visible);
     let overlay = overlay(entries.iter().copied());
 
-    let mut libraries: BTreeMap<String, Vec<Name>> = BTreeMap::new();
+    let mut libraries: BTreeMap<PrefixPath, Vec<Name>> = BTreeMap::new();
     for (path, &entry) in ours {
         if let Some(target) =
             link_for_devel(entry, assignment, &overlay).filter(|_| release.has_devel)
@@ -66,7 +66,7 @@ pub(super) fn payload(
         if layout
             .platform
             .provides
-            .matches(soname.as_deref().unwrap_or(paths::file_name(path)))
+            .matches(soname.as_deref().unwrap_or(path.file_name()))
         {
             let cause = "the platform provides this library, so it is never packed";
             findings.push(Code::LeftOut.at(entry.origin.display(), cause, "Nothing to do."));
@@ -82,7 +82,7 @@ pub(super) fn payload(
                 } else {
                     path
                 };
-                let shipped_path = paths::join(paths::parent(shipped_path), &soname);
+                let shipped_path = shipped_path.parent().join(&soname);
                 libraries
                     .entry(shipped_path)
                     .or_default()
@@ -126,7 +126,7 @@ pub(super) fn payload(
         {
             payload
                 .licenses
-                .insert(entry.path.clone(), source.clone().into());
+                .insert(entry.path.to_string(), source.clone().into());
         }
     }
     Ok(payload)
@@ -134,17 +134,17 @@ pub(super) fn payload(
 
 /// The target of a link that is no file of this wheel's: one to a folder, or one of devel's to a
 /// runtime wheel's file.
-fn link_for_devel(entry: &Entry, assignment: &Assignment, overlay: &Overlay) -> Option<String> {
+fn link_for_devel(entry: &Entry, assignment: &Assignment, overlay: &Overlay) -> Option<PrefixPath> {
     let Node::Link(target) = &entry.node else {
         return None;
     };
-    resolve_links(target, overlay).filter(|path| match overlay.get(path) {
+    resolve_links(&PrefixPath::new(target), overlay).filter(|path| match overlay.get(path) {
         Some(real) => {
             assignment.role == Role::Devel
                 && real.source().is_some()
                 && !assignment.own.contains_key(path)
         }
-        None => paths::under(overlay, path).next().is_some(),
+        None => path.is_folder_in(overlay),
     })
 }
 
@@ -155,12 +155,12 @@ fn is_file_name(name: &str) -> bool {
 
 /// A copy of a library beside the script that opens it, as amdsmi has, becomes a forwarder.
 fn forward_copies(
-    libraries: &mut BTreeMap<String, Vec<Name>>,
+    libraries: &mut BTreeMap<PrefixPath, Vec<Name>>,
     payload: &mut Payload,
     layout: &Layout,
 ) {
     let originals: Vec<_> = (libraries.iter())
-        .filter(|(shipped_path, _)| paths::parent(shipped_path) == layout.library_dir())
+        .filter(|(shipped_path, _)| shipped_path.parent() == layout.library_dir())
         .filter_map(|(_, names)| names.last()?.file.linkage.clone())
         .collect();
     libraries.retain(|shipped_path, names| {
@@ -174,7 +174,7 @@ fn forward_copies(
             })
         };
         if payload.role == Role::Devel
-            || paths::parent(shipped_path) == layout.library_dir()
+            || shipped_path.parent() == layout.library_dir()
             || !names.iter().all(is_copy)
         {
             return true;
@@ -192,18 +192,18 @@ fn forward_copies(
 /// Ships the library that the newest input would load under this SONAME.
 fn collapse(
     payload: &mut Payload,
-    shipped_path: &str,
+    shipped_path: &PrefixPath,
     names: &[Name],
     findings: &mut Vec<Finding>,
 ) {
     let chosen = names
         .iter()
-        .max_by_key(|name| (name.entry.layer, name.entry.path == shipped_path));
+        .max_by_key(|name| (name.entry.layer, name.entry.path == *shipped_path));
     let chosen = chosen.expect("a library has at least one name");
     let soname = paths::file_name(shipped_path);
     for name in names {
-        let file_name = paths::file_name(&name.entry.path);
-        if name.entry.path != shipped_path {
+        let file_name = name.entry.path.file_name();
+        if name.entry.path != *shipped_path {
             payload
                 .links
                 .insert(name.entry.path.clone(), shipped_path.to_owned());
@@ -231,7 +231,7 @@ fn collapse(
 
 /// Overlays can make one path both a file and a folder, which no installer can unpack.
 fn drop_files_in_the_way(payload: &mut Payload, findings: &mut Vec<Finding>) {
-    let is_also_folder = |path: &&String| paths::under(&payload.files, path).next().is_some();
+    let is_also_folder = |path: &&SitePath| path.is_folder_in(&payload.files);
     for path in payload
         .files
         .keys()
@@ -258,10 +258,10 @@ fn real_file<'a>(
         Code::BrokenLink.at(&place, format!("{cause}, so it is in no wheel"), remedy)
     };
     let real = match &entry.node {
-        Node::Link(target) => match resolve_links(target, overlay) {
+        Node::Link(target) => match resolve_links(&PrefixPath::new(target), overlay) {
             None => Err(broken("this link is part of a loop".to_owned())),
             Some(path) if overlay.contains_key(&path) => Ok(overlay[&path]),
-            Some(path) if paths::under(overlay, &path).next().is_some() => {
+            Some(path) if path.is_folder_in(overlay) => {
                 let cause = "it links to a folder, and a wheel holds no links";
                 Err(Code::LeftOut.at(
                     &place,
@@ -286,8 +286,8 @@ fn real_file<'a>(
     file.map_err(|finding| findings.push(finding)).ok()
 }
 
-pub(super) fn resolve_links(path: &str, overlay: &Overlay) -> Option<String> {
-    paths::through_links(path, |path| match &overlay.get(path)?.node {
+pub(super) fn resolve_links(path: &PrefixPath, overlay: &Overlay) -> Option<PrefixPath> {
+    path.through_links(|path| match &overlay.get(path)?.node {
         Node::Link(target) => Some(target),
         _ => None,
     })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::PrefixPath;
 use rocwheel_binary::device::gpu_in_name;
 use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Claim, Family, Layout, Role};
@@ -16,7 +16,7 @@ use super::{Catalog, Release, Split};
 use crate::input::{Entry, Node};
 
 /// The install prefix that entries form: later ones replace earlier ones.
-pub(super) type Overlay<'a> = BTreeMap<String, &'a Entry>;
+pub(super) type Overlay<'a> = BTreeMap<PrefixPath, &'a Entry>;
 
 /// The entries that one wheel is made from.
 pub(super) struct Assignment<'a> {
@@ -147,9 +147,7 @@ impl<'a> Assigner<'a> {
         let is_own = |entry: &Entry, gpu: &str| match (&entry.artifact, entry.target()) {
             (_, Some(target)) if target.eq_ignore_ascii_case(gpu) => {
                 holders[&*entry.path].len() == 1
-                    && layout
-                        .library_named(paths::file_name(&entry.path))
-                        .is_none()
+                    && layout.library_named(entry.path.file_name()).is_none()
             }
             (Some(_), None) => false,
             _ => layout.gpu_of(&entry.path) == Some(gpu),
@@ -182,7 +180,7 @@ impl<'a> Assigner<'a> {
 /// A database's files that name no GPU serve all of its indexes. If a later input has replaced one,
 /// an index that is left from the earlier input no longer describes it.
 fn mixed_kernels(assignment: &Assignment, layout: &Layout) -> Result<Option<Finding>> {
-    let is_index = |path: &str| {
+    let is_index = |path: &PrefixPath| {
         let kernels = layout
             .kernel_owner(path)
             .and_then(|(_, library)| library.kernels.as_ref());
@@ -196,8 +194,11 @@ fn mixed_kernels(assignment: &Assignment, layout: &Layout) -> Result<Option<Find
         let Some(new) = new.filter(|new| gpu_in_name(&new.path).is_none()) else {
             continue;
         };
-        let mut beside =
-            paths::under(&assignment.own, paths::parent(&old.path)).map(|(_, entry)| entry);
+        let mut beside = old
+            .path
+            .parent()
+            .contents(&assignment.own)
+            .map(|(_, entry)| entry);
         if layout.kernel_owner(&old.path).is_some()
             && let Some(index) =
                 beside.find(|entry| entry.layer == old.layer && is_index(&entry.path))

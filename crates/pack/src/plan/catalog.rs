@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Result};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::read::{ReadAt, is_malformed};
 use rocwheel_binary::elf::{Image, Linkage};
 use rocwheel_binary::{Format, launcher, mentions};
@@ -31,7 +31,7 @@ pub(super) struct Catalog<'a> {
     /// Other software's libraries in the input, by name. They ship only if they are needed.
     pub third_party: HashMap<String, Source>,
     /// Text files that the input lacks, by path in the prefix.
-    pub added_to_core: BTreeMap<String, String>,
+    pub added_to_core: BTreeMap<PrefixPath, String>,
     inspected: RefCell<HashMap<PathBuf, PlannedFile>>,
     opened: RefCell<HashMap<PathBuf, Rc<BTreeSet<String>>>>,
 }
@@ -70,7 +70,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// The names of the libraries that a binary or a script may open at run time.
-    pub fn opened_by(&self, path: &str, file: &PlannedFile) -> Result<Rc<BTreeSet<String>>> {
+    pub fn opened_by(&self, path: &PrefixPath, file: &PlannedFile) -> Result<Rc<BTreeSet<String>>> {
         let opens = file
             .linkage
             .as_ref()

@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use rocwheel_base::error::Result;
-use rocwheel_base::paths;
+use rocwheel_base::paths::PrefixPath;
 use rocwheel_model::artifact::Artifact;
 use rocwheel_model::layout::{Claim, Layout, Os, Role};
 
 use super::Catalog;
 use crate::input::Entry;
 
-/// The inputs that hold other software too. If ROCm is nowhere, they hold nothing else.
+/// The inputs that hold other software too. If no input has any of ROCm, that is all of them.
 pub(super) fn shared_layers(entries: &[Entry], layout: &Layout) -> BTreeSet<usize> {
     let has_rocm = (entries.iter()).any(|e| e.artifact.is_some() || is_rocms(&e.path, layout));
     let is_marker = |entry: &&Entry| {
@@ -23,7 +23,7 @@ pub(super) fn shared_layers(entries: &[Entry], layout: &Layout) -> BTreeSet<usiz
     entries.iter().filter(is_marker).map(|e| e.layer).collect()
 }
 
-fn is_rocms(path: &str, layout: &Layout) -> bool {
+fn is_rocms(path: &PrefixPath, layout: &Layout) -> bool {
     layout.projects.is_rocms(path) || layout.role_by_library(path).is_some()
 }
 
@@ -100,7 +100,7 @@ impl<'a> Catalog<'a> {
     /// Whether it is a library, in the folder of ROCm's own, that links to HIP.
     fn uses_hip(&self, entry: &Entry) -> Result<bool> {
         let layout = self.layout;
-        let is_in_place = paths::parent(&entry.path) == layout.library_dir();
+        let is_in_place = entry.path.parent() == layout.library_dir();
         let Some(source) = entry.source().filter(|_| is_in_place) else {
             return Ok(false);
         };
@@ -111,7 +111,7 @@ impl<'a> Catalog<'a> {
 }
 
 /// `rocnew`, for `lib/librocnew.so.1` and for `share/rocnew/kernels.co`.
-fn project_of(path: &str, layout: &Layout) -> String {
+fn project_of(path: &PrefixPath, layout: &Layout) -> String {
     let name = layout.projects.name_in(path);
     name.split('.').next().unwrap_or(name).to_lowercase()
 }

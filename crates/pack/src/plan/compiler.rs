@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use rocwheel_base::error::Result;
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_binary::mentions;
-use rocwheel_model::layout::{Claim, Patterns, Role};
+use rocwheel_model::layout::{Claim, Folder, PathPatterns, Role};
 
 use super::Catalog;
 use crate::input::{Entry, Node};
@@ -15,7 +15,7 @@ const CONFIGURATIONS: [&str; 2] = ["bin/clang.cfg", "bin/clang++.cfg"];
 
 /// An LLVM in the input.
 struct Candidate {
-    home: String,
+    home: PrefixPath,
     /// hipcc looks for it there.
     is_named_by_driver: bool,
     has_device_libraries: bool,
@@ -23,13 +23,13 @@ struct Candidate {
 
 pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
     let compiler = &catalog.layout.compiler;
-    let in_core = |patterns: &Patterns| {
+    let in_core = |patterns: &PathPatterns| {
         (catalog.claimed(Role::Core)).find(|entry| patterns.matches(&entry.path))
     };
     let (Some(driver), None, Some(usual_home)) = (
         in_core(&compiler.drivers),
         in_core(&compiler.clang),
-        compiler.home.as_deref(),
+        compiler.home.as_ref().map(Folder::path),
     ) else {
         return Ok(());
     };
@@ -38,12 +38,12 @@ pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
     };
     let home = match found.is_named_by_driver {
         true => &found.home,
-        false => usual_home,
+        false => &usual_home,
     };
 
-    let rehome = |path: &str| {
+    let rehome = |path: &PrefixPath| {
         let inside = paths::below(&found.home, path).filter(|rest| compiler.files.matches(rest));
-        inside.map(|rest| paths::join(home, rest))
+        inside.map(|rest| home.join(rest))
     };
     let mut gained = Vec::new();
     for (entry, claim) in &mut catalog.entries {
@@ -53,14 +53,15 @@ pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
         };
         (entry.path, *claim) = (path, Claim::Wheel(Role::Core));
         if let Node::Link(target) = &mut entry.node {
-            *target = rehome(target).unwrap_or(target.clone());
+            *target =
+                rehome(&PrefixPath::new(&*target)).map_or(target.clone(), |path| path.to_string());
         }
         if gained.is_empty() {
             // Build systems look for LLVM under AMD's two names for it.
-            let names = [usual_home, paths::file_name(usual_home)].into_iter();
-            gained.extend(names.filter(|name| *name != home).map(|name| Entry {
-                path: name.to_owned(),
-                node: Node::Link(home.to_owned()),
+            let names = [usual_home.clone(), PrefixPath::new(usual_home.file_name())].into_iter();
+            gained.extend(names.filter(|name| name != home).map(|name| Entry {
+                path: name,
+                node: Node::Link(home.to_string()),
                 ..entry.clone()
             }));
         }
@@ -71,7 +72,7 @@ pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
     catalog.entries.extend(links);
     let options = options(home, catalog);
     for name in CONFIGURATIONS {
-        (catalog.added_to_core).insert(paths::join(home, name), options.clone());
+        (catalog.added_to_core).insert(home.join(name), options.clone());
     }
     Ok(())
 }
@@ -86,14 +87,13 @@ fn best_candidate(driver: &Entry, catalog: &Catalog) -> Result<Option<Candidate>
     };
     let paths = || catalog.entries.iter().map(|(entry, _)| &entry.path);
     let homes = paths().filter(|path| compiler.clang.matches(path));
-    let homes = homes.map(|clang| paths::parent(paths::parent(clang)));
+    let homes = homes.map(|clang| clang.parent().parent());
     let homes = homes.filter(|home| home.is_empty() || compiler.other_homes.matches(home));
     let candidates = homes.map(|home| Candidate {
-        home: home.to_owned(),
-        is_named_by_driver: named.contains(&paths::join(home, "bin")),
-        has_device_libraries: paths().any(|path| {
-            paths::below(home, path).is_some() && compiler.device_libraries.matches(path)
-        }),
+        home: home.clone(),
+        is_named_by_driver: named.contains(home.join("bin").as_str()),
+        has_device_libraries: paths()
+            .any(|path| path.below(&home).is_some() && compiler.device_libraries.matches(path)),
     });
     // The top of a distribution's tree has only links into the real homes.
     Ok(candidates.min_by_key(|each| {
@@ -108,18 +108,19 @@ fn best_candidate(driver: &Entry, catalog: &Catalog) -> Result<Option<Candidate>
 
 /// What AMD's own configuration tells clang: use the ROCm around it, and let what it links find
 /// that ROCm's libraries. A distribution's clang would look in /usr.
-fn options(home: &str, catalog: &Catalog) -> String {
-    let from_bin = |folder| paths::relative(&paths::join(home, "bin"), folder);
+fn options(home: &PrefixPath, catalog: &Catalog) -> String {
+    let from_bin = |folder: &PrefixPath| paths::relative(&home.join("bin"), folder);
     let mut options = format!(
         "# Written by rocwheel.\n--rocm-path='<CFGDIR>/{}'\n-frtlib-add-rpath\n",
-        from_bin("")
+        from_bin(&PrefixPath::default())
     );
     // Once it has a ROCm path, clang looks for the device libraries only where AMD puts them.
-    let is_device_library = |path: &&String| catalog.layout.compiler.device_libraries.matches(path);
+    let is_device_library =
+        |path: &&PrefixPath| catalog.layout.compiler.device_libraries.matches(path);
     let libraries =
         (catalog.claimed(Role::Core).map(|entry| &entry.path)).filter(is_device_library);
-    if let Some(path) = libraries.max_by_key(|path| paths::below(home, path).is_some()) {
-        let folder = from_bin(paths::parent(path));
+    if let Some(path) = libraries.max_by_key(|path| path.below(home).is_some()) {
+        let folder = from_bin(&path.parent());
         options += &format!("--rocm-device-lib-path='<CFGDIR>/{folder}'\n");
     }
     options

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use rocwheel_base::content::Content;
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath, SitePath};
 use rocwheel_model::names;
 use rocwheel_model::own_files::DEVEL_TAR;
 use tar::{Builder, EntryType, Header};
@@ -21,12 +21,14 @@ const BLOCK: u64 = 512;
 /// `runtime` holds the payloads that the root will have links to.
 pub(super) fn pack(devel: &mut Payload, runtime: &[&Payload], release: &Release) {
     let empty = PlannedFile::plain(Content::literal(""));
-    devel.files.insert(devel.path("__init__.py"), empty.clone());
+    devel
+        .files
+        .insert(devel.dir.join("__init__.py"), empty.clone());
     let mut links = BTreeMap::new();
     for payload in runtime.iter().copied().chain([&*devel]) {
         links.extend(payload.links.clone());
     }
-    let is_file = |path: &str| {
+    let is_file = |path: &PrefixPath| {
         let mut payloads = runtime.iter().copied().chain([&*devel]);
         let file = payloads.find_map(|payload| payload.files.get(&payload.path(path)));
         file.is_some_and(|file| !file.is_forwarder())
@@ -40,31 +42,28 @@ pub(super) fn pack(devel: &mut Payload, runtime: &[&Payload], release: &Release)
                 .get(target)
                 .filter(|_| !is_file(target))
                 .unwrap_or(target);
-            (
-                devel.path(path),
-                paths::relative(paths::parent(path), target),
-            )
+            (devel.path(path), paths::relative(&path.parent(), target))
         });
     let tar = tar(&devel.files, symlinks).expect("it is all in memory, and every path is relative");
 
-    devel.dir = names::package_dir(&devel.distribution);
+    devel.dir = SitePath::new(names::package_dir(&devel.distribution));
     if let Some(family) = devel
         .family
         .as_ref()
         .filter(|_| release.has_family_folders())
     {
-        devel.dir = paths::join(&family.name, &devel.dir);
+        devel.dir = SitePath::new(&*family.name).join(&devel.dir);
     }
     devel.in_tar = std::mem::take(&mut devel.files);
     devel.files = BTreeMap::from([
-        (devel.path(DEVEL_TAR), PlannedFile::plain(tar)),
-        (devel.path(LOCK), empty),
+        (devel.dir.join(DEVEL_TAR), PlannedFile::plain(tar)),
+        (devel.dir.join(LOCK), empty),
     ]);
 }
 
 fn tar(
-    files: &BTreeMap<String, PlannedFile>,
-    links: impl Iterator<Item = (String, String)>,
+    files: &BTreeMap<SitePath, PlannedFile>,
+    links: impl Iterator<Item = (SitePath, String)>,
 ) -> io::Result<Content> {
     let header = |kind, mode, size| {
         let mut header = Header::new_gnu();
@@ -86,7 +85,7 @@ fn tar(
         );
         headers.append_data(
             &mut header(EntryType::Regular, mode, size),
-            path,
+            path.as_str(),
             io::empty(),
         )?;
         parts.push(Content::literal(std::mem::take(headers.get_mut())));
@@ -103,7 +102,7 @@ fn tar(
         };
         headers.append_link(
             &mut header(EntryType::Symlink, 0o777, 0),
-            path,
+            path.as_str(),
             relative_path,
         )?;
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::iter::once;
 
 use rocwheel_base::error::{At, Result};
-use rocwheel_base::paths::{self, in_prefix};
+use rocwheel_base::paths::{self, PrefixPath, SitePath};
 use rocwheel_binary::elf::{RunPath, forwarder};
 use rocwheel_model::layout::Role;
 
@@ -28,15 +28,15 @@ pub(super) fn opened_names(
         if payload.vendored.contains(path) {
             continue;
         }
-        for name in catalog.opened_by(in_prefix(path), file)?.iter() {
+        for name in catalog.opened_by(&path.in_prefix(), file)?.iter() {
             // Python may have loaded the system's library of that name, and other programs need it.
             if shipped.has_file(name) || catalog.layout.platform.python_loads.matches(name) {
                 continue;
             }
-            let is_namesake = |link: &&String| paths::file_name(link) == name;
+            let is_namesake = |link: &&PrefixPath| paths::file_name(link) == name;
             let mut places: Vec<_> = payload.links.keys().filter(is_namesake).cloned().collect();
             if places.is_empty() {
-                places.push(paths::join(catalog.layout.library_dir(), name));
+                places.push(catalog.layout.library_dir().join(name));
             }
             wanted.extend(places.into_iter().map(|place| (place, name.clone())));
         }
@@ -45,17 +45,17 @@ pub(super) fn opened_names(
     let mut made = Vec::new();
     for (place, name) in wanted {
         if let Some((target, library)) = shipped.library_known_as(&name) {
-            let rpath = RunPath::entry(paths::parent(&payload.path(&place)), paths::parent(target));
+            let rpath = RunPath::entry(&payload.path(&place).parent(), &target.parent());
             let file = forwarder(&library.content, paths::file_name(target), &rpath)
                 .and_then(catalog::inspect)
                 .at(library.content.origin())?;
-            made.push((place, in_prefix(target).to_owned(), file));
+            made.push((place, target.in_prefix(), file));
         }
     }
     for (place, target, file) in made {
         payload.files.entry(payload.path(&place)).or_insert(file);
         // A linker needs the library itself under that name.
-        if paths::parent(&place) == paths::parent(&target) {
+        if place.parent() == target.parent() {
             payload.links.insert(place, target);
         }
     }
@@ -65,7 +65,7 @@ pub(super) fn opened_names(
 /// The libraries of a wheel and of those below it.
 struct Shipped<'a> {
     /// By file name, each with its path.
-    files: BTreeMap<&'a str, (&'a str, &'a PlannedFile)>,
+    files: BTreeMap<&'a str, (&'a SitePath, &'a PlannedFile)>,
     renames: BTreeMap<&'a str, &'a str>,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Shipped<'a> {
                 .files
                 .iter()
                 .filter(|(_, file)| file.linkage.is_some());
-            files.extend(binaries.map(|(path, file)| (paths::file_name(path), (&**path, file))));
+            files.extend(binaries.map(|(path, file)| (path.file_name(), (path, file))));
             renames.extend(payload.renames.iter().map(|(old, new)| (&**old, &**new)));
         }
         Self { files, renames }
@@ -88,7 +88,7 @@ impl<'a> Shipped<'a> {
     }
 
     /// The library that had this name in the input or, for `libX.so`, the only `libX.so.N`.
-    fn library_known_as(&self, name: &str) -> Option<(&'a str, &'a PlannedFile)> {
+    fn library_known_as(&self, name: &str) -> Option<(&'a SitePath, &'a PlannedFile)> {
         let named = |name: &str| {
             let file = self.files.get(self.renames.get(name).unwrap_or(&name));
             file.copied().filter(|(_, file)| !file.is_forwarder())

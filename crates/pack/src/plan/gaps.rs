@@ -4,7 +4,7 @@
 //! tell such a gap from a database that was lost.
 
 use rocwheel_base::content::Content;
-use rocwheel_base::paths::{self, in_prefix};
+use rocwheel_base::paths::PrefixPath;
 use rocwheel_binary::device::gpu_in_name;
 use rocwheel_model::layout::Role;
 use rocwheel_model::own_files::gap_record;
@@ -22,7 +22,7 @@ pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
         let Some(kernels) = &library.kernels else {
             continue;
         };
-        let is_index = |path: &str| {
+        let is_index = |path: &PrefixPath| {
             kernels.is_index(path)
                 && layout
                     .kernel_owner(path)
@@ -33,7 +33,7 @@ pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
             .iter()
             .filter(|gpu| layout.may_lack(name, gpu))
             .collect();
-        if gaps.is_empty() || payload.files.keys().any(|path| is_index(in_prefix(path))) {
+        if gaps.is_empty() || payload.files.keys().any(|path| is_index(&path.in_prefix())) {
             continue;
         }
         let Some(index) = catalog
@@ -42,13 +42,13 @@ pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
         else {
             continue;
         };
-        let mut folder = paths::parent(&index.path);
-        if gpu_in_name(paths::file_name(folder)).is_some() {
-            folder = paths::parent(folder);
+        let mut folder = index.path.parent();
+        if gpu_in_name(folder.file_name()).is_some() {
+            folder = folder.parent();
         }
         for gpu in gaps {
             let text = format!("This {name} has kernels for other GPUs, and none for {gpu}.\n");
-            let path = payload.path(&paths::join(folder, &gap_record(gpu)));
+            let path = payload.path(&folder.join(&gap_record(gpu)));
             payload
                 .files
                 .insert(path, PlannedFile::plain(Content::literal(text)));

@@ -1,7 +1,7 @@
 //! Puts the launcher in the place of each link to a program. crates/launcher says why.
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_binary::Target;
 use rocwheel_binary::launcher::with_target;
 use rocwheel_model::layout::Os;
@@ -26,7 +26,7 @@ pub(super) fn replace_links(
             ));
             continue;
         };
-        let relative_path = paths::relative(paths::parent(&link), &program);
+        let relative_path = paths::relative(&link.parent(), &program);
         payload.files.insert(
             link,
             PlannedFile::program(with_target(launcher, &relative_path)),
@@ -35,14 +35,19 @@ pub(super) fn replace_links(
 }
 
 /// Whether a link to this file needs a launcher, because a copy of it would not run the same.
-pub(super) fn is_needed(link: &str, target: &str, file: &PlannedFile, os: Os) -> bool {
+pub(super) fn is_needed(
+    link: &PrefixPath,
+    target: &PrefixPath,
+    file: &PlannedFile,
+    os: Os,
+) -> bool {
     let name = paths::file_name(target).to_lowercase();
-    let is_in_bin = paths::file_name(paths::parent(link)) == "bin";
+    let is_in_bin = link.parent().file_name() == "bin";
     match &file.linkage {
         Some(linkage) if linkage.soname.is_some() => false,
         Some(linkage) => linkage.is_program || (is_in_bin && !name.contains(".so")),
         None if os == Os::Windows => name.ends_with(".exe"),
         // A script cannot be told the name that it was called by, so a copy beside it does better.
-        None => file.executable && is_in_bin && paths::parent(link) != paths::parent(target),
+        None => file.executable && is_in_bin && link.parent() != target.parent(),
     }
 }

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-use rocwheel_base::paths::{self, in_prefix};
 use rocwheel_model::layout::{Pattern, Patterns};
 
 use super::{Catalog, Payload};
@@ -20,19 +19,15 @@ pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
         return;
     }
 
-    let mut held: Vec<_> = payload
-        .files
-        .keys()
-        .map(|path| in_prefix(path).to_owned())
-        .collect();
+    let mut held: Vec<_> = payload.files.keys().map(|path| path.in_prefix()).collect();
     // Vendored libraries count under the names that they came with.
     held.extend(
         payload
             .renames
             .keys()
-            .map(|name| paths::join(layout.library_dir(), name)),
+            .map(|name| layout.library_dir().join(name)),
     );
-    let programs = payload.binaries().map(|(path, _)| paths::file_name(path));
+    let programs = payload.binaries().map(|(path, _)| path.file_name());
     let names = held
         .iter()
         .map(|path| layout.projects.name_in(path))
@@ -49,11 +44,12 @@ pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
         .collect();
 
     for entry in licenses {
-        let package = paths::file_name(paths::parent(&entry.path));
+        let folder = entry.path.parent();
+        let package = folder.file_name();
         let is_ours = exceptions.iter().any(|folders| folders.matches(package))
             || names.iter().any(|name| name.is_of_package(package));
         if let Some(source) = entry.source().filter(|_| is_ours) {
-            (payload.licenses).insert(entry.path.clone(), source.clone().into());
+            (payload.licenses).insert(entry.path.to_string(), source.clone().into());
         }
     }
 }

@@ -32,6 +32,7 @@ use std::sync::Arc;
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::{PrefixPath, SitePath};
 use rocwheel_binary::Target;
 use rocwheel_binary::elf::Linkage;
 use rocwheel_model::layout::{Family, Layout, Os, Role};
@@ -91,23 +92,22 @@ pub struct Payload {
     pub distribution: String,
     /// Its folder in site-packages. If the wheel is written to a subfolder of --out, that subfolder
     /// is in front.
-    pub dir: String,
-    /// By path in site-packages.
-    pub files: BTreeMap<String, PlannedFile>,
+    pub dir: SitePath,
+    pub files: BTreeMap<SitePath, PlannedFile>,
     /// The files that devel's tar holds.
-    pub in_tar: BTreeMap<String, PlannedFile>,
+    pub in_tar: BTreeMap<SitePath, PlannedFile>,
     /// By path in the input.
     pub licenses: BTreeMap<String, Content>,
     /// Library file names that do not ship, and the name that ships in their place.
     renames: BTreeMap<String, String>,
     /// The files that are third-party libraries from the search path.
-    vendored: BTreeSet<String>,
-    /// Names that only the devel root has, and what each links to, as paths in the prefix.
-    links: BTreeMap<String, String>,
-    /// Paths in the prefix that get a forwarder, and the name of the library that each stands for.
-    forwarded: BTreeMap<String, String>,
+    vendored: BTreeSet<SitePath>,
+    /// Names that only the devel root has, and what each links to.
+    links: BTreeMap<PrefixPath, PrefixPath>,
+    /// The paths that get a forwarder, and the name of the library that each stands for.
+    forwarded: BTreeMap<PrefixPath, String>,
     /// The files that are links to programs in the input, and those programs.
-    program_links: BTreeMap<String, String>,
+    program_links: BTreeMap<SitePath, SitePath>,
 }
 
 impl Payload {
@@ -142,13 +142,13 @@ impl Payload {
     }
 
     /// The site-packages path of a path in the install prefix.
-    pub fn path(&self, in_prefix: &str) -> String {
-        format!("{}/{in_prefix}", self.dir)
+    pub fn path(&self, in_prefix: &PrefixPath) -> SitePath {
+        self.dir.join(in_prefix)
     }
 
     /// The Python script that a file is, or that it launches.
-    pub fn python_script<'p>(&'p self, path: &'p str) -> Option<&'p str> {
-        let path = self.program_links.get(path).map_or(path, String::as_str);
+    pub fn python_script<'p>(&'p self, path: &'p SitePath) -> Option<&'p SitePath> {
+        let path = self.program_links.get(path).unwrap_or(path);
         let shebang = self.files.get(path)?.shebang.as_ref()?;
         shebang.contains("python").then_some(path)
     }
@@ -158,7 +158,7 @@ impl Payload {
         let modules = runtime.modules(target.or(runtime.own_target())?);
         for (name, &content) in &modules {
             self.files
-                .insert(self.path(name), PlannedFile::program(content.clone()));
+                .insert(self.dir.join(name), PlannedFile::program(content.clone()));
         }
         modules.is_empty().then(|| Code::NoRuntime.at(
             &self.dir,
@@ -167,7 +167,7 @@ impl Payload {
         ))
     }
 
-    fn binaries(&self) -> impl Iterator<Item = (&String, &Arc<Linkage>)> {
+    fn binaries(&self) -> impl Iterator<Item = (&SitePath, &Arc<Linkage>)> {
         self.files
             .iter()
             .filter_map(|(path, file)| Some((path, file.linkage.as_ref()?)))

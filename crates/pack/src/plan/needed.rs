@@ -7,9 +7,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter::once;
 
 use rocwheel_base::error::Result;
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_binary::elf::RunPath;
-use rocwheel_model::layout::{Claim, Family, Role};
+use rocwheel_model::layout::{Claim, Family, Folder, Role};
 
 use super::assemble::resolve_links;
 use super::assign::overlay;
@@ -27,8 +27,8 @@ struct Unassigned {
 /// The unassigned libraries, and which of them each path leads to.
 #[derive(Default)]
 struct Pool {
-    by_real_path: HashMap<String, Unassigned>,
-    real_paths: HashMap<String, String>,
+    by_real_path: HashMap<PrefixPath, Unassigned>,
+    real_paths: HashMap<PrefixPath, PrefixPath>,
 }
 
 pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()> {
@@ -58,11 +58,11 @@ pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()>
 fn offer_for_vendoring(pool: &Pool, catalog: &mut Catalog) {
     for (path, real_path) in &pool.real_paths {
         let real = &pool.by_real_path[real_path].real;
-        if paths::parent(path) == catalog.layout.library_dir()
+        if path.parent() == catalog.layout.library_dir()
             && is_third_party(real, catalog)
             && let Some(source) = real.source()
         {
-            let name = paths::file_name(path).to_owned();
+            let name = path.file_name().to_owned();
             catalog.third_party.insert(name, source.clone());
         }
     }
@@ -71,7 +71,7 @@ fn offer_for_vendoring(pool: &Pool, catalog: &mut Catalog) {
 fn is_third_party(real: &Entry, catalog: &Catalog) -> bool {
     let layout = catalog.layout;
     real.artifact.is_none()
-        && paths::parent(&real.path) == layout.library_dir()
+        && real.path.parent() == layout.library_dir()
         && !layout.projects.is_rocms(&real.path)
 }
 
@@ -86,7 +86,7 @@ fn gather(
     let (mut present, mut pending) = (BTreeSet::new(), Vec::new());
     for (entry, claim) in release.entries_for(catalog, family) {
         if [Role::Core, role].map(Claim::Wheel).contains(claim) {
-            present.insert(paths::file_name(&entry.path).to_owned());
+            present.insert(entry.path.file_name().to_owned());
         }
         if *claim == Claim::Wheel(role) {
             pending.push(entry.clone());
@@ -101,7 +101,7 @@ fn gather(
                 if needer.target().is_some() {
                     entry.artifact = needer.artifact.clone();
                 }
-                if present.insert(paths::file_name(&entry.path).to_owned()) {
+                if present.insert(entry.path.file_name().to_owned()) {
                     pending.push(entry.clone());
                     gained.push(entry);
                 }
@@ -116,7 +116,7 @@ impl Pool {
         let mut entries = release.entries_for(catalog, family);
         let all = overlay(entries.iter().map(|(entry, _)| entry));
         entries.retain(|(entry, claim)| {
-            paths::file_name(&entry.path).contains(".so")
+            entry.path.file_name().contains(".so")
                 && !matches!(claim, Claim::Wheel(role) if *role != Role::Devel)
                 && !catalog.decided_by_user.contains(&entry.origin)
         });
@@ -133,9 +133,7 @@ impl Pool {
             if let Some(real_path) = resolve_links(&entry.path, &all)
                 && let Some(candidate) = pool.by_real_path.get_mut(&real_path)
             {
-                if entry.source().is_none()
-                    && paths::parent(&entry.path) == paths::parent(&real_path)
-                {
+                if entry.source().is_none() && entry.path.parent() == real_path.parent() {
                     candidate.links.push(entry.clone());
                 }
                 pool.real_paths.insert(entry.path.clone(), real_path);
@@ -160,22 +158,21 @@ impl Pool {
         else {
             return Ok(Vec::new());
         };
-        let own_folders = (linkage.run_path.entries.iter()).filter_map(|entry| {
-            paths::resolve(paths::parent(&needer.path), RunPath::after_origin(entry)?)
-        });
-        let usual_folders = layout.library_dirs.iter().map(ToString::to_string);
+        let own_folders = (linkage.run_path.entries.iter())
+            .filter_map(|entry| needer.path.parent().resolve(RunPath::after_origin(entry)?));
+        let usual_folders = layout.library_dirs.iter().map(Folder::path);
         let folders: Vec<_> = own_folders.chain(usual_folders).collect();
         let find = |name: &String| {
             let name = paths::file_name(name);
             if present.contains(name) || !layout.platform.may_pack(name) {
                 return None;
             }
-            let mut places = folders.iter().map(|folder| paths::join(folder, name));
+            let mut places = folders.iter().map(|folder| folder.join(name));
             let candidate =
                 &self.by_real_path[places.find_map(|path| self.real_paths.get(&path))?];
             (!is_third_party(&candidate.real, catalog)).then_some(candidate)
         };
-        // A string is weaker evidence than an import, so it overrules no rule.
+        // A name among its strings may never be opened, so it only pulls in files that no rule claims.
         let opened = catalog.opened_by(&needer.path, &file)?;
         let opened = opened
             .iter()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding, Severity};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_base::read::is_malformed;
 use rocwheel_binary::elf::{Edit, Linkage, RunPath, follow_origin};
 use rocwheel_model::layout::Layout;
@@ -50,11 +50,11 @@ pub(super) fn all(
 struct Reach<'a> {
     payloads: Vec<&'a Payload>,
     layout: &'a Layout,
-    files: BTreeMap<String, ()>,
+    files: BTreeMap<SitePath, ()>,
     /// The layout's library folders that exist.
-    library_dirs: Vec<String>,
+    library_dirs: Vec<SitePath>,
     /// The folders that hold a file of each name.
-    folders_with: HashMap<&'a str, Vec<&'a str>>,
+    folders_with: HashMap<&'a str, Vec<SitePath>>,
 }
 
 impl<'a> Reach<'a> {
@@ -77,13 +77,16 @@ impl<'a> Reach<'a> {
             {
                 reach
                     .folders_with
-                    .entry(paths::file_name(path))
+                    .entry(path.file_name())
                     .or_default()
-                    .push(paths::parent(path));
+                    .push(path.parent());
             }
-            let dirs = layout.library_dirs.iter().map(|dir| payload.path(dir));
+            let dirs = layout
+                .library_dirs
+                .iter()
+                .map(|dir| payload.path(&dir.path()));
             let holds_a_library =
-                |dir: &String| payload.binaries().any(|(p, _)| paths::parent(p) == dir);
+                |dir: &SitePath| payload.binaries().any(|(p, _)| p.parent() == *dir);
             reach.library_dirs.extend(dirs.filter(holds_a_library));
         }
         reach
@@ -106,13 +109,13 @@ impl<'a> Reach<'a> {
 
     fn edit(
         &self,
-        path: &str,
+        path: &SitePath,
         linkage: &Linkage,
         vendored: bool,
         findings: &mut Vec<Finding>,
     ) -> Edit {
         let mut edit = Edit {
-            soname: vendored.then(|| paths::file_name(path).to_owned()),
+            soname: vendored.then(|| path.file_name().to_owned()),
             ..Edit::default()
         };
         // A vendored library's own entries describe the tree that it came from.
@@ -155,7 +158,7 @@ impl<'a> Reach<'a> {
         }
 
         let added = folders[already_reached..].iter();
-        let added = added.map(|folder| RunPath::entry(paths::parent(path), folder));
+        let added = added.map(|folder| RunPath::entry(&path.parent(), folder));
         edit.rpath = relocatable.into_iter().chain(added).collect();
         if needs_host {
             // It may need these to find a host library. They come last, so the wheels' own win.
@@ -172,14 +175,14 @@ impl<'a> Reach<'a> {
     }
 
     /// The file names of the libraries that the layout says this one opens at run time.
-    fn opened_by(&self, path: &str) -> Vec<&'a str> {
-        let library = self.layout.library_named(paths::file_name(path));
+    fn opened_by(&self, path: &SitePath) -> Vec<&'a str> {
+        let library = self.layout.library_named(path.file_name());
         let patterns = library.iter().flat_map(|(_, library)| &library.opens);
         let patterns: Vec<_> = patterns
             .map(|name| &self.layout.libraries[name].linux)
             .collect();
         let binaries = self.payloads.iter().flat_map(|payload| payload.binaries());
-        let names = binaries.map(|(path, _)| paths::file_name(path));
+        let names = binaries.map(|(path, _)| path.file_name());
         if patterns.is_empty() {
             return Vec::new();
         }
@@ -189,22 +192,12 @@ impl<'a> Reach<'a> {
     }
 
     /// Adds a folder that holds `name`, unless `folders` has one.
-    fn reach(&self, name: &str, from: &str, folders: &mut Vec<String>) {
+    fn reach(&self, name: &str, from: &SitePath, folders: &mut Vec<SitePath>) {
         let holders = self.folders_with.get(name).map_or(&[][..], Vec::as_slice);
-        if !folders
-            .iter()
-            .any(|folder| holders.contains(&folder.as_str()))
-        {
-            let usual = self.library_dirs.iter().map(String::as_str);
-            let mut preferred = [paths::parent(from)]
-                .into_iter()
-                .chain(usual)
-                .chain(holders.iter().copied());
-            folders.extend(
-                preferred
-                    .find(|folder| holders.contains(folder))
-                    .map(str::to_owned),
-            );
+        if !folders.iter().any(|folder| holders.contains(folder)) {
+            let own = [from.parent()];
+            let mut preferred = own.iter().chain(&self.library_dirs).chain(holders);
+            folders.extend(preferred.find(|folder| holders.contains(folder)).cloned());
         }
     }
 }

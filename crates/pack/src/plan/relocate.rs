@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::read::ReadAt;
 use rocwheel_model::layout::{Claim, Layout};
 
@@ -23,7 +23,7 @@ const PATH: &str = r"[\w.+/-]";
 pub(super) struct Relocator<'a> {
     catalog: &'a Catalog<'a>,
     /// The paths that some wheel takes.
-    packed: BTreeMap<String, ()>,
+    packed: BTreeMap<PrefixPath, ()>,
     rewriters: Vec<Rewriter<'a>>,
 }
 
@@ -63,8 +63,8 @@ impl<'a> Relocator<'a> {
                 text = rewriter.correct_upward_paths(&text, paths::parent(old_path), folder);
             }
             text = rewriter.make_relative(&text, |path| {
-                let is_packed = self.packed.contains_key(path)
-                    || paths::under(&self.packed, path).next().is_some();
+                let path = &PrefixPath::new(path);
+                let is_packed = self.packed.contains_key(path) || path.is_folder_in(&self.packed);
                 is_packed.then(|| format!("{own_folder}/{}", paths::relative(folder, path)))
             });
         }

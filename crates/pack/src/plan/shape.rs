@@ -1,5 +1,6 @@
 //! How a release is cut into distributions, and what each is called.
 
+use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Family, Role};
 use rocwheel_model::names;
 
@@ -63,13 +64,13 @@ impl Release {
     }
 
     /// The folder in site-packages that a wheel's ROCm files go to.
-    pub fn payload_dir(&self, role: Role, family: Option<&str>) -> String {
+    pub fn payload_dir(&self, role: Role, family: Option<&str>) -> SitePath {
         let host = if role == Role::Device {
             Role::Libraries
         } else {
             role
         };
-        names::payload_dir(&self.distribution(host, family)) + &self.shape.suffix
+        SitePath::new(names::payload_dir(&self.distribution(host, family)) + &self.shape.suffix)
     }
 
     /// The folder of each selector, and the release as it presents it.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rocwheel_base::content::Scratch;
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::read::{ReadAt, is_malformed};
 use rocwheel_base::{interrupt, text};
 use rocwheel_binary::device::bundle::is_bundle;
@@ -28,7 +28,7 @@ impl Plan {
                 let targets = (payload.family.as_ref())
                     .map_or(&self.release.targets, |family| &family.targets);
                 let own = payload.files.iter_mut();
-                let own = own.filter(|(path, _)| !layout.opaque.matches(in_prefix(path)));
+                let own = own.filter(|(path, _)| !layout.opaque.matches(&path.in_prefix()));
                 files.extend(own.map(|(path, file)| (path, file, targets)));
             }
         }
@@ -61,7 +61,7 @@ fn may_run(table: &GpuTable, code: &TargetId, targets: &[String]) -> bool {
 }
 
 fn thinned(
-    path: &str,
+    path: &SitePath,
     file: &PlannedFile,
     keep: Keep,
     scratch: &Scratch,
@@ -69,7 +69,7 @@ fn thinned(
     let head = file.content.open()?.peek(0, 64)?;
     if file.linkage.is_some() && Format::of(&head)? == Format::Elf {
         elf::thin(&file.content, keep, scratch)
-    } else if is_bundle(&head) && gpu_in_name(in_prefix(path)).is_none() {
+    } else if is_bundle(&head) && gpu_in_name(&path.in_prefix()).is_none() {
         // One that is named for a GPU should hold nothing else, and the checks say if it does.
         offload::thin(&file.content, keep, scratch).map(Some)
     } else {
@@ -77,7 +77,7 @@ fn thinned(
     }
 }
 
-fn apply(path: &str, file: &mut PlannedFile, thinned: Thinned) -> Vec<Finding> {
+fn apply(path: &SitePath, file: &mut PlannedFile, thinned: Thinned) -> Vec<Finding> {
     let mut notes = Vec::new();
     for id in &thinned.unknown {
         let cause = format!("its entry {id:?} names no AMD GPU, so it is kept");
@@ -97,7 +97,7 @@ fn apply(path: &str, file: &mut PlannedFile, thinned: Thinned) -> Vec<Finding> {
     notes
 }
 
-fn kept_whole(path: &str, error: &io::Error) -> Finding {
+fn kept_whole(path: &SitePath, error: &io::Error) -> Finding {
     let cause = format!("it keeps the code of every GPU, because {error}");
     Code::NotThinned.at(path, cause, "Nothing to do, unless its size matters.")
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::Content;
 use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths;
+use rocwheel_base::text;
 use rocwheel_base::walk::UNREADABLE;
-use rocwheel_base::{paths, text};
 use rocwheel_model::layout::Claim;
 
 use super::assemble::resolve_links;

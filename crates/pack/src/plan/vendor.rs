@@ -46,7 +46,7 @@ pub(super) fn third_party(
                 .expect("the search path gives only libraries");
             let stock_name = linkage.soname.as_deref().map_or(name, paths::file_name);
             let unique = unique_name(stock_name, &file.content)?;
-            let path = payload.path(&paths::join(layout.vendor_dir(), &unique));
+            let path = payload.path(&layout.vendor_dir().join(&unique));
             findings.push(Code::VendoredLibrary.at(
                 &path,
                 format!(

@@ -15,9 +15,9 @@ use super::Scope;
 pub fn load(site: &Path, library: &PublicLibrary, scope: Scope) -> io::Result<()> {
     for dependency in library.load_order.iter().filter(|p| **p != library.path) {
         // Lazily, because it may take symbols from a library that comes later.
-        open_with(&site.join(dependency), RTLD_LAZY | RTLD_LOCAL)?;
+        open_with(&dependency.on_disk(site), RTLD_LAZY | RTLD_LOCAL)?;
     }
-    open(&site.join(&library.path), scope)
+    open(&library.path.on_disk(site), scope)
 }
 
 /// Loads one file, and leaves its dependencies to the system's loader.

@@ -10,7 +10,6 @@ use std::sync::Mutex;
 use std::{env, io};
 
 use libloading::os::windows::Library;
-use rocwheel_base::paths;
 use rocwheel_binary::pe::Symbol;
 use rocwheel_model::manifest::PublicLibrary;
 use windows_sys::Win32::Foundation::HMODULE;
@@ -35,8 +34,8 @@ static OPENED: Mutex<Vec<Library>> = Mutex::new(Vec::new());
 
 /// Loads a library after what it needs. One whose path is a bare name is the display driver's.
 pub fn load(site: &Path, library: &PublicLibrary, scope: Scope) -> io::Result<()> {
-    if paths::parent(&library.path).is_empty() {
-        return open(Path::new(&library.path), scope);
+    if library.path.parent().is_empty() {
+        return open(Path::new(library.path.as_str()), scope);
     }
     if let Some((name, folder)) = library
         .kernels_variable
@@ -44,10 +43,10 @@ pub fn load(site: &Path, library: &PublicLibrary, scope: Scope) -> io::Result<()
         .zip(library.kernels.as_ref())
         && env::var_os(name).is_none_or(|value| value.is_empty())
     {
-        set_variable(name, &path::absolute(site.join(folder))?);
+        set_variable(name, &path::absolute(folder.on_disk(site))?);
     }
     let files = library.load_order.iter();
-    let files = files.map(|file| path::absolute(site.join(file)));
+    let files = files.map(|file| path::absolute(file.on_disk(site)));
     let files: Vec<_> = files.collect::<io::Result<_>>()?;
     files
         .iter()

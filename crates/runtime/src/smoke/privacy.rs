@@ -45,7 +45,7 @@ impl Mask {
             homes: homes.filter_map(whole_folder).collect(),
             names: names
                 .filter_map(|name| {
-                    // `_` ends a name too, unless that would mask the wheels' own folders.
+                    // `_` counts as a word boundary, except for a user named like part of `_rocm_sdk_core`.
                     let is_ours = "_rocm_sdk_core_libraries_devel"
                         .split('_')
                         .any(|word| word == name);

@@ -88,7 +88,7 @@ pub fn loaded_family<'a>(sdk: &'a Sdk, mut worker: Worker) -> Result<Option<&'a 
     let holds_one = |family: &&PackageReport| {
         files
             .iter()
-            .any(|file| file.starts_with(sdk.site.join(&family.dir)))
+            .any(|file| file.starts_with(family.dir.on_disk(&sdk.site)))
     };
     Ok(sdk.families().find(holds_one))
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::SitePath;
 use rocwheel_check::{PackageReport, Status};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
@@ -34,7 +35,7 @@ pub struct Sdk {
 
 impl Sdk {
     pub fn find(python: &Python) -> Result<Self> {
-        // Python passes over a folder that it cannot read, too.
+        // Like Python, this skips a folder that cannot be read.
         let found = python
             .path
             .iter()
@@ -105,7 +106,7 @@ impl Sdk {
     }
 
     /// A fault in one of these files that stops it from loading, and that the build has waived.
-    pub fn waived_fault(&self, files: &[String]) -> Option<&Finding> {
+    pub fn waived_fault(&self, files: &[SitePath]) -> Option<&Finding> {
         const STOP_LOADING: [Code; 5] = [
             Code::MissingLibrary,
             Code::MissingSymbol,
@@ -118,7 +119,10 @@ impl Sdk {
             .findings
             .iter()
             .filter(|finding| finding.waived);
-        waived.find(|finding| STOP_LOADING.contains(&finding.code) && files.contains(&finding.file))
+        waived.find(|finding| {
+            STOP_LOADING.contains(&finding.code)
+                && files.iter().any(|file| file.as_str() == finding.file)
+        })
     }
 
     /// A library from any wheel.
@@ -180,7 +184,7 @@ impl Sdk {
     /// The variables that the installed manifests have `rocm_sdk` set, unless the user has.
     pub fn recorded_variables(&self) -> BTreeMap<String, String> {
         let installed = self.packages().filter_map(|package| {
-            let path = self.site.join(package.manifest.path(&package.dir));
+            let path = package.manifest.path(&package.dir).on_disk(&self.site);
             Manifest::parse(&std::fs::read(path).ok()?).ok()
         });
         let libraries = installed.flat_map(|manifest| manifest.libraries.into_values());
@@ -191,7 +195,7 @@ impl Sdk {
     pub fn with_hip(&self, more: Option<&PublicLibrary>) -> Libraries {
         let hip = self.library(HIP, None).map(|(_, library)| library);
         let drivers = self.driver_hip().map(|name| PublicLibrary {
-            path: name.to_owned(),
+            path: SitePath::new(name),
             ..PublicLibrary::default()
         });
         let hip = hip.or(drivers.as_ref());

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 
 use super::{Need, SITE, Variables};
 
@@ -21,12 +21,12 @@ const PROPERTIES: [&str; 6] = [
 ];
 const IMPORT_PREFIX: &str = "_IMPORT_PREFIX";
 
-pub(super) fn needs(path: &str, texts: &BTreeMap<String, String>) -> Vec<Need> {
+pub(super) fn needs(path: &SitePath, texts: &BTreeMap<SitePath, String>) -> Vec<Need> {
     let mut variables = Variables::default();
     // `X-release.cmake` is included by `X.cmake`, which works out the prefix.
     let parent = path
         .rsplit_once('-')
-        .map(|(stem, _)| format!("{stem}.cmake"));
+        .map(|(stem, _)| SitePath::new(format!("{stem}.cmake")));
     if let Some((parent, text)) = parent.and_then(|parent| texts.get_key_value(&parent)) {
         let mut inherited = Variables::default();
         run(parent, text, &mut inherited);

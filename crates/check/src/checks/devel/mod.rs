@@ -7,8 +7,8 @@ mod pkg_config;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths::in_prefix;
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths::{self, SitePath};
+use rocwheel_base::text;
 use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Claim, Role};
 
@@ -49,7 +49,7 @@ impl Variables {
 }
 
 /// What one of the root's CMake or pkg-config files names.
-pub fn needs(path: &str, texts: &BTreeMap<String, String>) -> Vec<Need> {
+pub fn needs(path: &SitePath, texts: &BTreeMap<SitePath, String>) -> Vec<Need> {
     match path.ends_with(".pc") {
         true => pkg_config::needs(path, &texts[path]),
         false => cmake::needs(path, texts),
@@ -84,7 +84,13 @@ impl Checker<'_> {
         }
     }
 
-    fn check_needs(&mut self, path: &str, needs: &[Need], root: &DevelRoot, runtime: &[&Package]) {
+    fn check_needs(
+        &mut self,
+        path: &SitePath,
+        needs: &[Need],
+        root: &DevelRoot,
+        runtime: &[&Package],
+    ) {
         let (mut absolute, mut missing) = (BTreeSet::new(), BTreeSet::new());
         for need in needs {
             let in_site: Vec<_> = need
@@ -93,7 +99,7 @@ impl Checker<'_> {
                 .collect();
             let in_site: Vec<_> = in_site
                 .into_iter()
-                .map(|path| paths::resolve("", path))
+                .map(|path| SitePath::default().resolve(path))
                 .collect();
             if is_absolute(&need[0]) {
                 absolute.insert(need[0].clone());
@@ -138,16 +144,16 @@ impl Checker<'_> {
     }
 
     /// Whether a file or folder is in the root once it is expanded.
-    fn will_exist(&self, path: &str, root: &DevelRoot, runtime: &[&Package]) -> bool {
-        let Some(path) = paths::through_links(path, |path| root.entries.get(path)?.as_deref())
-        else {
+    fn will_exist(&self, path: &SitePath, root: &DevelRoot, runtime: &[&Package]) -> bool {
+        let Some(path) = path.through_links(|path| root.entries.get(path)?.as_deref()) else {
             return false;
         };
-        let in_tree = |path: &str| self.tree.files.contains_key(path) || self.tree.has_folder(path);
-        let rest = in_prefix(&path);
+        let in_tree =
+            |path: &SitePath| self.tree.files.contains_key(path) || self.tree.has_folder(path);
+        let rest = path.in_prefix();
         // Wheels are checked and installed in any combination, and the file's own may be absent.
         let is_elsewhere = matches!(
-            self.layout.claim(rest, None),
+            self.layout.claim(&rest, None),
             Claim::Wheel(role @ (Role::Core | Role::Libraries))
                 if !runtime.iter().any(|package| package.role == role)
         );
@@ -156,31 +162,30 @@ impl Checker<'_> {
                 || (path.starts_with("_rocm") && (in_tree(&path) || is_elsewhere));
         }
         root.entries.contains_key(&path)
-            || paths::under(&root.entries, &path).next().is_some()
+            || path.is_folder_in(&root.entries)
             || runtime
                 .iter()
-                .any(|package| in_tree(&paths::join(&package.dir, rest)))
+                .any(|package| in_tree(&package.dir.join(&rest)))
             || is_elsewhere
     }
 
     /// A library that is loaded from the root looks for its kernels there.
     fn check_linked(&mut self, root: &DevelRoot, runtime: &[&Package]) {
         let tree = self.tree;
-        let is_linked = |path: &&String| {
-            root.entries
-                .contains_key(&paths::join(&root.dir, in_prefix(path)))
-        };
+        let is_linked =
+            |path: &&SitePath| root.entries.contains_key(&root.dir.join(&path.in_prefix()));
         let dirs: BTreeSet<_> = runtime
             .iter()
             .filter(|p| p.role != Role::Core)
             .map(|p| &p.dir)
             .collect();
         for dir in dirs {
-            let (kernels, others): (Vec<_>, Vec<_>) = paths::under(&tree.files, dir)
+            let (kernels, others): (Vec<_>, Vec<_>) = dir
+                .contents(&tree.files)
                 .map(|(path, _)| path)
                 .partition(|path| {
                     path.ends_with(&FORMATS.endings.kpack)
-                        || self.layout.kernel_owner(in_prefix(path)).is_some()
+                        || self.layout.kernel_owner(&path.in_prefix()).is_some()
                 });
             let has_a_library = others
                 .iter()
@@ -192,7 +197,7 @@ impl Checker<'_> {
             if let Some(first) = lacking.first().filter(|_| has_a_library) {
                 let count = text::count(lacking.len(), "kernel file");
                 self.add(Code::MissingKernelFile.at(
-                    paths::join(&root.dir, in_prefix(first)),
+                    root.dir.join(&first.in_prefix()),
                     format!("the devel root has the libraries, but lacks {count}, starting with this one"),
                     "Run `rocm-sdk init`.",
                 ));

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_binary::elf::RunPath;
 use rocwheel_binary::mentions::is_library_name;
 use rocwheel_model::own_files::is_module;
@@ -19,21 +18,21 @@ type Trial<'a> = crate::checks::host::Trial<'a, HostBinary>;
 const SUPPLY: &str = "Add it to the input, or give the folder that holds it as --search-path.";
 
 /// The paths of the tree's files, by file name.
-type Shipped<'a> = HashMap<&'a str, Vec<&'a str>>;
+type Shipped<'a> = HashMap<&'a str, Vec<&'a SitePath>>;
 
 impl<'a> Checker<'a> {
     pub(super) fn check_dependencies(&mut self, trials: &[Trial<'a>], loader: &Loader) {
         let mut shipped = Shipped::new();
         for path in self.tree.files.keys().filter(|path| path.contains(".so")) {
-            shipped
-                .entry(paths::file_name(path))
-                .or_default()
-                .push(path);
+            shipped.entry(path.file_name()).or_default().push(path);
         }
         let mut reported = HashSet::new();
         for trial in trials {
             let process = trial.process;
-            let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
+            let is_plugin = self
+                .layout
+                .plugins
+                .matches(&process.root().path.in_prefix());
             for (index, needer) in process.loaded.iter().enumerate() {
                 for Need {
                     name, resolution, ..
@@ -62,7 +61,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn add_host_library(&mut self, path: &str, name: &str) {
+    fn add_host_library(&mut self, path: &SitePath, name: &str) {
         self.add(Code::HostLibrary.at(
             path,
             format!("it needs {name} from the user's machine"),
@@ -72,13 +71,13 @@ impl<'a> Checker<'a> {
 
     fn add_missing(
         &mut self,
-        path: &str,
+        path: &SitePath,
         need: String,
         name: &str,
         shipped: &Shipped,
         is_essential: bool,
     ) {
-        let is_nearby = |other: &&&str| self.tree.can_meet(path, other);
+        let is_nearby = |other: &&&SitePath| self.tree.can_meet(path, other);
         let nearby = shipped
             .get(name)
             .and_then(|paths| paths.iter().find(is_nearby));
@@ -87,12 +86,12 @@ impl<'a> Checker<'a> {
                 format!("is another ROCm's: the wheels have {version}"),
                 format!(
                     "Build it against this ROCm, or leave it out. To ship it broken, pass --allow 'missing-library:{}'.",
-                    paths::file_name(path)
+                    path.file_name()
                 ),
             ),
             None => ("is in no wheel".to_owned(), self.remedy_for(name, SUPPLY)),
             Some((other, Facts::Host(_))) => {
-                let entry = RunPath::entry(paths::parent(path), paths::parent(other));
+                let entry = RunPath::entry(&path.parent(), &other.parent());
                 (
                     format!("ships as {other}, where the loader will not find it"),
                     format!("Add {entry} to its RPATH, as `rocwheel build` does."),
@@ -149,13 +148,13 @@ impl<'a> Checker<'a> {
             if !names.iter().any(finds) {
                 let name =
                     (names.iter().max()).map_or(pattern.to_string(), |name| name.to_string());
-                let cause = format!("{} opens {name} at run time", paths::file_name(path));
+                let cause = format!("{} opens {name} at run time", path.file_name());
                 self.add_missing(path, cause, &name, shipped, true);
             }
         }
 
-        // Our own module holds every name, in its layouts, and opens what the manifest lists.
-        if !binary.linkage.opens_libraries() || is_module(paths::file_name(path)) {
+        // Our own module embeds the layouts, so it mentions every library without opening it.
+        if !binary.linkage.opens_libraries() || is_module(path.file_name()) {
             return;
         }
         let stem = |name: &'_ str| name.split(".so").next().unwrap_or(name).to_owned();

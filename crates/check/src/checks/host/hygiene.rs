@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_binary::elf::{Flaw, RunPath};
 
 use crate::checks::Checker;
@@ -14,7 +14,7 @@ const RELINK: &str = "Link it again. patchelf before 0.19 does this to some file
 
 impl Checker<'_> {
     pub(super) fn check_hygiene(&mut self) {
-        let mut by_soname: HashMap<&str, Vec<&str>> = HashMap::new();
+        let mut by_soname: HashMap<&str, Vec<&SitePath>> = HashMap::new();
         for (path, binary) in self.tree.binaries() {
             self.check_flaws(path, binary);
             self.check_run_path(path, &binary.linkage.run_path);
@@ -30,7 +30,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_flaws(&mut self, path: &str, binary: &HostBinary) {
+    fn check_flaws(&mut self, path: &SitePath, binary: &HostBinary) {
         for flaw in &binary.flaws {
             self.add(match flaw {
                 Flaw::ExecutableStack(cause) => Code::ExecutableStack.at(
@@ -47,7 +47,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_run_path(&mut self, path: &str, run_path: &RunPath) {
+    fn check_run_path(&mut self, path: &SitePath, run_path: &RunPath) {
         let fixed = run_path
             .entries
             .iter()
@@ -69,12 +69,12 @@ impl Checker<'_> {
     }
 
     /// Returns whether later files with this SONAME are to be compared with this one.
-    fn check_soname(&mut self, path: &str, soname: &str, earlier: &[&str]) -> bool {
+    fn check_soname(&mut self, path: &SitePath, soname: &str, earlier: &[&SitePath]) -> bool {
         let layout = self.layout;
         let kinds_opened_by_name = [&layout.aliases, &layout.plugins, &layout.python_extensions];
         if kinds_opened_by_name
             .iter()
-            .any(|kind| kind.matches(in_prefix(path)))
+            .any(|kind| kind.matches(&path.in_prefix()))
             || earlier
                 .iter()
                 .any(|other| self.tree.is_same_file(other, path))

@@ -10,8 +10,7 @@ mod windows;
 use std::collections::HashSet;
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 
 use super::Checker;
 use crate::loading::{Process, Processes};
@@ -50,7 +49,7 @@ impl<'a> Checker<'a> {
         &self,
         processes: &'a [Process<'a, B>],
 
-        commands: &HashSet<String>,
+        commands: &HashSet<SitePath>,
     ) -> Vec<Trial<'a, B>> {
         let trial = |process: &'a Process<'a, B>| {
             let path = process.root().path;
@@ -66,18 +65,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns the programs that users depend on: the main tools, and what their launchers start.
-    fn check_launchers(&mut self) -> HashSet<String> {
+    fn check_launchers(&mut self) -> HashSet<SitePath> {
         let manifests = self.report.packages.iter().map(|package| &package.manifest);
         let mut commands: HashSet<_> = manifests
             .flat_map(|manifest| manifest.tools.values().cloned())
-            .filter(|path| self.layout.is_main_tool(in_prefix(path)))
+            .filter(|path| self.layout.is_main_tool(&path.in_prefix()))
             .collect();
         for (path, binary) in self.tree.all_binaries() {
             let Some(program) = binary.launches else {
                 continue;
             };
-            let is_tool = self.layout.is_main_tool(in_prefix(path));
-            let target = paths::resolve(paths::parent(path), program).unwrap_or_default();
+            let is_tool = self.layout.is_main_tool(&path.in_prefix());
+            let target = path.parent().resolve(program).unwrap_or_default();
             if !self.tree.files.contains_key(&target) {
                 let cause = format!("it stands for a link to {program}, which is not there");
                 let finding =

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths::{self, in_prefix};
-use rocwheel_model::layout::Patterns;
+use rocwheel_base::paths::SitePath;
+use rocwheel_model::layout::PathPatterns;
 
 use crate::checks::Checker;
 use crate::facts::Facts;
@@ -18,16 +18,14 @@ impl Checker<'_> {
             .windows_binaries()
             .flat_map(|(_, binary)| binary.module.needed());
         let imported: HashSet<_> = imports.map(str::to_lowercase).collect();
-        let version = |path: &str| match tree.facts(path)? {
+        let version = |path: &SitePath| match tree.facts(path)? {
             Facts::Host(binary) => binary.linkage.soname.clone(),
             // The HIP SDK has the last version's DLL too, for old programs.
-            _ => imported
-                .get(&paths::file_name(path).to_lowercase())
-                .cloned(),
+            _ => imported.get(&path.file_name().to_lowercase()).cloned(),
         };
         for part in &self.layout.runtime {
             let files = tree.all_binaries().map(|(path, _)| path);
-            let files = files.filter(|path| part.matches(paths::file_name(path)));
+            let files = files.filter(|path| part.matches(path.file_name()));
             let files: Vec<_> = files
                 .filter_map(|path| Some((path, version(path)?)))
                 .collect();
@@ -48,10 +46,10 @@ impl Checker<'_> {
 
     pub(super) fn check_compiler(&mut self) {
         let (tree, compiler) = (self.tree, &self.layout.compiler);
-        let find = |patterns: &Patterns| {
+        let find = |patterns: &PathPatterns| {
             tree.files
                 .keys()
-                .find(|path| patterns.matches(in_prefix(path)))
+                .find(|path| patterns.matches(&path.in_prefix()))
         };
         let Some(driver) = find(&compiler.drivers) else {
             return;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 use rocwheel_binary::elf::Import;
 use rocwheel_model::layout::Platform;
@@ -21,7 +21,7 @@ impl<'a> Checker<'a> {
     pub(super) fn check_symbols(&mut self, trials: &[Trial<'a>]) {
         // A binary's own dependencies nearly always provide all of its imports. Only the rest are
         // looked up again in each larger process that loads it.
-        let mut unresolved: HashMap<&str, Vec<&Import>> = HashMap::new();
+        let mut unresolved: HashMap<&SitePath, Vec<&Import>> = HashMap::new();
         for Trial { process, .. } in trials {
             let root = process.root();
             let mut imports: Vec<_> = root.binary.linkage.imports.iter().collect();
@@ -36,7 +36,10 @@ impl<'a> Checker<'a> {
             if !process.needs().all(is_whole) {
                 continue;
             }
-            let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
+            let is_plugin = self
+                .layout
+                .plugins
+                .matches(&process.root().path.in_prefix());
             for (index, loaded) in process.loaded.iter().enumerate() {
                 let mut lacking = unresolved[loaded.path].clone();
                 lacking.retain(|import| !is_plugin && !self.is_provided(import, loaded, process));
@@ -67,7 +70,7 @@ impl<'a> Checker<'a> {
             })
         };
         match need {
-            // The platform tag answers for the platform's versions.
+            // The platform's own symbol versions are checked with the platform tag.
             Some(need) => platform.provides.matches(&need.library) || is_exported(),
             None => {
                 is_exported()
@@ -77,7 +80,7 @@ impl<'a> Checker<'a> {
                         && self
                             .layout
                             .python_extensions
-                            .matches(in_prefix(importer.path)))
+                            .matches(&importer.path.in_prefix()))
             }
         }
     }

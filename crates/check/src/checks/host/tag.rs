@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rocwheel_base::finding::Code;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::tally::commonest;
 use rocwheel_model::layout::{Architecture, Dotted, Manylinux, Os};
 
@@ -71,7 +72,12 @@ impl Checker<'_> {
         Some(usual)
     }
 
-    fn floor(&mut self, path: &str, binary: &HostBinary, architecture: &Architecture) -> Floor {
+    fn floor(
+        &mut self,
+        path: &SitePath,
+        binary: &HostBinary,
+        architecture: &Architecture,
+    ) -> Floor {
         let platform = &self.layout.platform;
         let mut floor = Floor {
             glibc: architecture.oldest.clone(),
@@ -104,7 +110,13 @@ impl Checker<'_> {
         floor
     }
 
-    fn check_claims(&mut self, path: &str, package: &Package, floor: &Floor, cpu: &Architecture) {
+    fn check_claims(
+        &mut self,
+        path: &SitePath,
+        package: &Package,
+        floor: &Floor,
+        cpu: &Architecture,
+    ) {
         let Floor {
             glibc: needed,
             symbol,

@@ -1,7 +1,7 @@
 //! Device code that belongs to a host binary: in its fat binary, or split off into kpack archives.
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_binary::device::kpack::Reference;
 use rocwheel_binary::device::{TargetId, gpu_in_name, wrapper};
 use rocwheel_model::layout::Role;
@@ -11,13 +11,18 @@ use crate::checks::{Checker, Status};
 use crate::facts::{AnyBinary, Facts, GpuCode};
 
 impl Checker<'_> {
-    pub(super) fn check_embedded(&mut self, path: &str, binary: AnyBinary, targets: &[String]) {
+    pub(super) fn check_embedded(
+        &mut self,
+        path: &SitePath,
+        binary: AnyBinary,
+        targets: &[String],
+    ) {
         let embedded = binary.embedded;
         if embedded.bundles.is_empty() && embedded.kpack.is_none() {
             return self.note_hidden_code(path);
         }
         // A plugin that is named for a GPU is loaded on no other.
-        let only_gpu = gpu_in_name(paths::file_name(path));
+        let only_gpu = gpu_in_name(path.file_name());
         for gpu in targets
             .iter()
             .filter(|gpu| only_gpu.is_none_or(|only| only == *gpu))
@@ -46,7 +51,7 @@ impl Checker<'_> {
     }
 
     /// Without section headers, a fat binary cannot be found.
-    fn note_hidden_code(&mut self, path: &str) {
+    fn note_hidden_code(&mut self, path: &SitePath) {
         let binary = self.tree.facts(path).and_then(Facts::host);
         let mut imports = binary.iter().flat_map(|binary| &binary.linkage.imports);
         if imports.any(|import| &*import.name == wrapper::REGISTER) {
@@ -60,7 +65,7 @@ impl Checker<'_> {
 
     fn check_kpack(
         &mut self,
-        path: &str,
+        path: &SitePath,
         reference: &Reference,
         units: &[u64],
         device: &TargetId,
@@ -76,9 +81,7 @@ impl Checker<'_> {
             .into_iter()
             .chain(other_names.map(|name| TargetId::parse(name)));
         let places = ids.flat_map(|id| reference.archives_for(&id));
-        let places: Vec<_> = places
-            .filter_map(|p| paths::resolve(paths::parent(path), &p))
-            .collect();
+        let places: Vec<_> = places.filter_map(|p| path.parent().resolve(&p)).collect();
         let present: Vec<_> = places
             .iter()
             .filter_map(|p| Some((p, self.tree.facts(p)?)))
@@ -92,11 +95,11 @@ impl Checker<'_> {
                 .archives_for(&TargetId::parse(gpu))
                 .into_iter()
                 .next();
-            let archive = plain.and_then(|p| paths::resolve(paths::parent(path), &p));
+            let archive = plain.and_then(|p| path.parent().resolve(&p));
             let archive = archive.unwrap_or(path.to_owned());
             let cause = format!(
                 "{} keeps its code for {gpu} here, but it is not there",
-                paths::file_name(path)
+                path.file_name()
             );
             let remedy = self.remedy_for(
                 paths::file_name(&archive),
@@ -130,7 +133,7 @@ impl Checker<'_> {
     /// Some translation units are built for only some GPUs, so only a total lack is an error.
     fn judge(
         &mut self,
-        path: &str,
+        path: &SitePath,
         gpu: &str,
         served: usize,
         units: usize,
@@ -156,7 +159,7 @@ impl Checker<'_> {
         self.lack_code(path, gpu, finding)
     }
 
-    fn lack_code(&mut self, path: &str, gpu: &str, finding: Finding) -> Status {
+    fn lack_code(&mut self, path: &SitePath, gpu: &str, finding: Finding) -> Status {
         let library = self.short_name(path);
         if let Some(library) = library.filter(|library| self.layout.may_lack(library, gpu)) {
             return self.add_gap(finding, library, gpu);
@@ -166,7 +169,13 @@ impl Checker<'_> {
     }
 
     /// ROCm 7.14's loader takes the first archive that is there for a GPU's modes, and no other.
-    fn check_first_kpack(&mut self, path: &str, reference: &Reference, units: &[u64], gpu: &str) {
+    fn check_first_kpack(
+        &mut self,
+        path: &SitePath,
+        reference: &Reference,
+        units: &[u64],
+        gpu: &str,
+    ) {
         for xnack in [false, true] {
             let device = TargetId {
                 sramecc: Some(true),
@@ -175,7 +184,7 @@ impl Checker<'_> {
             };
             let places = reference.archives_for(&device).into_iter();
             let mut archives = places.filter_map(|place| {
-                let place = paths::resolve(paths::parent(path), &place)?;
+                let place = path.parent().resolve(&place)?;
                 match self.tree.facts(&place)? {
                     Facts::Kpack(archive) => Some((place, archive)),
                     _ => None,
@@ -201,11 +210,11 @@ impl Checker<'_> {
         }
     }
 
-    fn is_excluded(&self, path: &str, gpu: &str) -> bool {
+    fn is_excluded(&self, path: &SitePath, gpu: &str) -> bool {
         (self.short_name(path)).is_some_and(|name| self.layout.excludes(name, gpu))
     }
 
-    fn must_have_code(&self, path: &str) -> bool {
+    fn must_have_code(&self, path: &SitePath) -> bool {
         let library = self
             .short_name(path)
             .map(|name| &self.layout.libraries[name]);

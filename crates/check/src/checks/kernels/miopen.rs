@@ -1,7 +1,7 @@
-//! MIOpen compiles its kernels when it first needs them, so its databases make it fast, not whole.
+//! MIOpen compiles its kernels when it first needs them, so a missing database only makes it slow.
 
 use rocwheel_base::finding::Code;
-use rocwheel_base::{paths, text};
+use rocwheel_base::text;
 use rocwheel_binary::device::gpu_in_name;
 
 use super::Owner;
@@ -32,7 +32,7 @@ impl Checker<'_> {
         }
 
         let models = &owner.rules.fallback_models;
-        let path_of = |name: &str| paths::join(&owner.folder, name);
+        let path_of = |name: &str| owner.folder.join(name);
         let falls_back = owner.rules.model.as_ref().is_some_and(|ending| {
             owner.binary.mentions_part(ending) && !own.contains(&&*format!("{gpu}{ending}"))
         });
@@ -44,7 +44,7 @@ impl Checker<'_> {
                     .is_none_or(|file| file.size == 0)
             })
             .collect();
-        // Without any of them this may be a version that needs none. With some, it needs all.
+        // If all the models are absent, this may be a version that needs none. If only some are, it fails.
         let is_partial = !absent.is_empty() && absent.len() < models.len();
         if is_partial || falls_back {
             for name in absent {

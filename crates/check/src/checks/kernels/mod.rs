@@ -5,8 +5,7 @@ mod miopen;
 mod tensile;
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_binary::device::TargetId;
 use rocwheel_model::layout::{KernelFormat, Kernels, Role};
 
@@ -16,12 +15,12 @@ use crate::kernel_folder;
 
 /// A library with a kernel database.
 struct Owner<'a> {
-    path: &'a str,
+    path: &'a SitePath,
     short_name: &'a str,
     binary: AnyBinary<'a>,
     rules: &'a Kernels,
     /// The folder that it will use or, if none exists, the one that it should have.
-    folder: String,
+    folder: SitePath,
 }
 
 /// A GPU as it usually runs: where it has a choice, xnack is off.
@@ -60,7 +59,7 @@ impl<'a> Checker<'a> {
         for (path, file) in &self.tree.files {
             let package = &self.report.packages[file.package];
             if package.manifest.role == Role::Libraries
-                && let Some((name, _)) = self.layout.kernel_owner(in_prefix(path))
+                && let Some((name, _)) = self.layout.kernel_owner(&path.in_prefix())
                 && !package.manifest.libraries.contains_key(name)
             {
                 let cause = format!("it has the kernels of {name}, but not the library");
@@ -70,7 +69,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn owner(&self, path: &'a str, binary: AnyBinary<'a>) -> Option<Owner<'a>> {
+    fn owner(&self, path: &'a SitePath, binary: AnyBinary<'a>) -> Option<Owner<'a>> {
         let short_name = self.short_name(path)?;
         let rules = self.layout.libraries[short_name].kernels.as_ref()?;
         let folder = kernel_folder::of(self.tree, path, binary, rules)?;
@@ -106,15 +105,12 @@ impl<'a> Checker<'a> {
         Status::Unchecked
     }
 
-    fn cover(&mut self, path: &str, gpu: &str, status: Status) {
+    fn cover(&mut self, path: &SitePath, gpu: &str, status: Status) {
         let package = self.tree.package_of(path);
         if package.role == Role::Libraries {
             self.report.coverage.push(Coverage {
                 package: package.name.clone(),
-                library: self
-                    .short_name(path)
-                    .unwrap_or(paths::file_name(path))
-                    .to_owned(),
+                library: self.short_name(path).unwrap_or(path.file_name()).to_owned(),
                 target: gpu.to_owned(),
                 status,
             });

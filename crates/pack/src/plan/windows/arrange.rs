@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths::{self, PrefixPath};
+use rocwheel_base::text;
 use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{KernelFormat, Kernels, Layout};
 
@@ -14,7 +15,7 @@ use crate::input::Entry;
 struct KernelFolder<'a> {
     library: &'a str,
     kernels: &'a Kernels,
-    folder: String,
+    folder: PrefixPath,
 }
 
 /// One folder of one input.
@@ -23,7 +24,7 @@ struct Place {
     layer: usize,
     /// Artifacts for different GPUs go to different wheels, so their folders are different places.
     target: Option<String>,
-    folder: String,
+    folder: PrefixPath,
 }
 
 pub fn arrange(entries: &mut Vec<Entry>, layout: &Layout, findings: &mut Vec<Finding>) {
@@ -50,7 +51,7 @@ fn kernel_folders(layout: &Layout) -> Vec<KernelFolder<'_>> {
         Some(KernelFolder {
             library,
             kernels,
-            folder: paths::resolve(layout.library_dir(), place)?,
+            folder: layout.library_dir().resolve(place)?,
         })
     });
     kernel_folders.collect()
@@ -59,19 +60,21 @@ fn kernel_folders(layout: &Layout) -> Vec<KernelFolder<'_>> {
 /// Gives each folder one spelling, and a file the spelling of the one that it overlays. Two names
 /// in one input that differ only in case stay as they are, for the checks to report.
 fn respell<'a>(entries: &mut [Entry], usual_folders: impl Iterator<Item = &'a str>) {
-    fn spell(folder: &str, known: &mut HashMap<String, String>) -> String {
-        folder.split('/').fold(String::new(), |above, name| {
-            let path = paths::join(&above, name);
-            known.entry(path.to_lowercase()).or_insert(path).clone()
-        })
+    fn spell(folder: &str, known: &mut HashMap<String, PrefixPath>) -> PrefixPath {
+        folder
+            .split('/')
+            .fold(PrefixPath::default(), |above, name| {
+                let path = above.join(name);
+                known.entry(path.to_lowercase()).or_insert(path).clone()
+            })
     }
     let (mut folders, mut files) = (HashMap::new(), HashMap::new());
     for folder in usual_folders {
         spell(folder, &mut folders);
     }
     for entry in entries {
-        let folder = spell(paths::parent(&entry.path), &mut folders);
-        let path = paths::join(&folder, paths::file_name(&entry.path));
+        let folder = spell(&entry.path.parent(), &mut folders);
+        let path = folder.join(entry.path.file_name());
         let first = files.entry(path.to_lowercase());
         let (layer, spelling) = first.or_insert((entry.layer, path.clone()));
         entry.path = if *layer == entry.layer {
@@ -82,7 +85,7 @@ fn respell<'a>(entries: &mut [Entry], usual_folders: impl Iterator<Item = &'a st
     }
 }
 
-fn place(entry: &Entry, folder: &str) -> Place {
+fn place(entry: &Entry, folder: &PrefixPath) -> Place {
     Place {
         layer: entry.layer,
         target: entry.target().map(str::to_owned),
@@ -105,7 +108,7 @@ fn misplaced<'h>(
     let mut found = BTreeMap::new();
     for expected in kernel_folders {
         let declared = expected.kernels.windows.misplaced_in.iter();
-        for folder in declared.filter_map(|folder| paths::resolve(layout.library_dir(), folder)) {
+        for folder in declared.filter_map(|folder| layout.library_dir().resolve(folder)) {
             let inside = |entry: &&Entry| paths::below(&folder, &entry.path).is_some();
             let inside = entries.iter().filter(inside);
             found.extend(inside.map(|entry| (place(entry, &folder), expected)));
@@ -117,11 +120,11 @@ fn misplaced<'h>(
             .any(|h| h.kernels.is_index(&entry.path))
     };
     for index in entries.iter().filter(is_any_index) {
-        let mut folder = paths::parent(&index.path);
-        if paths::file_name(folder).starts_with("gfx") {
-            folder = paths::parent(folder);
+        let mut folder = index.path.parent();
+        if folder.file_name().starts_with("gfx") {
+            folder = folder.parent();
         }
-        let place = place(index, folder);
+        let place = place(index, &folder);
         if let Some(expected) = owner(&place, entries, kernel_folders) {
             found.insert(place, expected);
         }
@@ -200,7 +203,7 @@ fn move_database(
         ));
     }
     for entry in entries.iter_mut().filter(|entry| is_misplaced(entry)) {
-        entry.path = paths::join(folder, within(entry, source)?);
+        entry.path = folder.join(within(entry, source)?);
         // TheRock files what it does not expect under `run`, whose rules would not pack kernels.
         if let Some(artifact) = &mut entry.artifact {
             Arc::make_mut(artifact).component = FORMATS.components.libraries.clone();

@@ -25,6 +25,23 @@ enum Kind {
     ThirdParty,
 }
 
+/// A file that is packed already.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Present {
+    /// In lower case.
+    name: String,
+    is_in_core: bool,
+}
+
+impl Present {
+    fn new(path: &str, role: Role) -> Self {
+        Self {
+            name: paths::file_name(path).to_lowercase(),
+            is_in_core: role == Role::Core,
+        }
+    }
+}
+
 struct Gatherer<'g, 'l> {
     catalog: &'g mut Catalog<'l>,
     search_path: &'g SearchPath,
@@ -40,7 +57,7 @@ pub fn add_needed_dlls(
 ) -> Result<()> {
     let system = &catalog.layout.windows.system;
     for (entry, claim) in &mut catalog.entries {
-        if system.matches(paths::file_name(&entry.path)) {
+        if system.matches(entry.path.file_name()) {
             *claim = Claim::LeftOut {
                 reason: "part of Windows",
             };
@@ -71,10 +88,10 @@ impl Gatherer<'_, '_> {
         let layout = self.catalog.layout;
         // Core's needs are met first, and only from core.
         pending.sort_by_key(|(_, role)| *role == Role::Core);
-        let key = |name: &str, role| (paths::file_name(name).to_lowercase(), role == Role::Core);
+
         let mut present: BTreeSet<_> = pending
             .iter()
-            .map(|(e, role)| key(&e.path, *role))
+            .map(|(e, role)| Present::new(&e.path, *role))
             .collect();
         while let Some((needer, role)) = pending.pop() {
             let source = needer
@@ -87,7 +104,7 @@ impl Gatherer<'_, '_> {
             names.extend(self.opened_by(&needer, &present)?);
             for name in names {
                 let is_rocm = layout.is_rocm_library(&name);
-                let has = |role| present.contains(&key(&name, role));
+                let has = |role| present.contains(&Present::new(&name, role));
                 if is_rocm != (kind == Kind::Rocm)
                     || !layout.windows.may_pack(&name)
                     || (has(Role::Core) || has(role) || (is_rocm && has(Role::Libraries)))
@@ -95,7 +112,7 @@ impl Gatherer<'_, '_> {
                     continue;
                 }
                 for (entry, role) in self.supply(&name, &needer, role, module.machine, kind)? {
-                    present.insert(key(&entry.path, role));
+                    present.insert(Present::new(&entry.path, role));
                     self.catalog
                         .entries
                         .push((entry.clone(), Claim::Wheel(role)));
@@ -107,25 +124,29 @@ impl Gatherer<'_, '_> {
     }
 
     /// The names in the search path of what `needer` opens at run time and the input lacks.
-    fn opened_by(&self, needer: &Entry, present: &BTreeSet<(String, bool)>) -> Result<Vec<String>> {
-        let (layout, own_name) = (self.catalog.layout, paths::file_name(&needer.path));
+    fn opened_by(&self, needer: &Entry, present: &BTreeSet<Present>) -> Result<Vec<String>> {
+        let (layout, own_name) = (self.catalog.layout, needer.path.file_name());
         let mut names = layout.windows.opened_by(own_name).to_vec();
         let library = layout.library_named(own_name).filter(|_| names.is_empty());
         for opened in library.iter().flat_map(|(_, library)| &library.opens) {
             let pattern = &layout.libraries[opened].windows;
-            let is_new = |name: &String| !present.iter().any(|(n, _)| n.eq_ignore_ascii_case(name));
+            let is_new = |name: &String| {
+                !present
+                    .iter()
+                    .any(|dll| dll.name.eq_ignore_ascii_case(name))
+            };
             let mut offered = self.search_path.names()?;
             offered.retain(|name| pattern.matches(name) && is_new(name));
             if offered.is_empty() {
                 continue;
             }
-            // Its strings say which version it wants; failing that, any will have to do.
+            // Prefer the version that its strings name. Otherwise take any, unless one is packed already.
             let source = needer.source().expect("it is a DLL");
             let content = Content::from(source.clone());
             let bytes = content.open().and_then(|data| data.peek(0, u64::MAX));
             let bytes = bytes.at(&needer.origin)?;
             let is_named = |name: &&String| memchr::memmem::find(&bytes, name.as_bytes()).is_some();
-            let lacks_any = !present.iter().any(|(name, _)| pattern.matches(name));
+            let lacks_any = !present.iter().any(|dll| pattern.matches(&dll.name));
             let any = offered.first().filter(|_| lacks_any);
             names.extend(offered.iter().find(is_named).or(any).cloned());
         }
@@ -146,7 +167,9 @@ impl Gatherer<'_, '_> {
         let in_input = newest_first.find(|(entry, claim)| {
             entry.artifact.is_none()
                 && matches!(claim, Claim::Unclaimed | Claim::Wheel(Role::Devel))
-                && paths::below(layout.library_dir(), &entry.path)
+                && entry
+                    .path
+                    .below(&layout.library_dir())
                     .is_some_and(|file| file.eq_ignore_ascii_case(name))
         });
         if let Some((entry, _)) = in_input {
@@ -162,7 +185,7 @@ impl Gatherer<'_, '_> {
             if kind == Kind::ThirdParty {
                 self.findings.push(Code::VendoredLibrary.at(
                     file.display(),
-                    format!("it comes from the search path, for {}", paths::file_name(&needer.path)),
+                    format!("it comes from the search path, for {}", needer.path.file_name()),
                     "See that its licence allows this, and put the text in the input's share/licenses.",
                 ));
             }

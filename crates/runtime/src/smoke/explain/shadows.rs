@@ -42,7 +42,7 @@ pub fn among(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
         let own = namesakes.first()?;
         if namesakes
             .iter()
-            .any(|path| is_same(&sdk.site.join(path), file))
+            .any(|path| is_same(&path.on_disk(&sdk.site), file))
             || is_forwarder(file)
         {
             return None;

@@ -1,8 +1,9 @@
-//! Compute: each library solves its problems on each covered GPU, alone behind a mask, because
-//! one GPU without kernels can break them all.
+//! Compute: each library solves its problems on each covered GPU. The other GPUs are hidden, because
+//! a library can fail on all of them if it sees one that it has no kernels for.
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Finding;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 
 use crate::smoke::cases::{Case, Suite};
@@ -15,7 +16,7 @@ use crate::smoke::report::{Check, Outcome, Stage, StageName};
 use crate::smoke::sdk::HIP;
 use crate::smoke::simulation::{self, Simulated};
 
-pub fn run(context: &Context, usable: &[Usable], unloadable: &[String]) -> Result<Stage> {
+pub fn run(context: &Context, usable: &[Usable], unloadable: &[SitePath]) -> Result<Stage> {
     if let Some(reason) = obstacle(context, usable) {
         return Ok(Stage::skipped(StageName::Compute, reason));
     }
@@ -75,7 +76,7 @@ fn run_suite(
     context: &Context,
     usable: &Usable,
     suite: Suite,
-    unloadable: &[String],
+    unloadable: &[SitePath],
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Check>> {
     let (sdk, device, name) = (&context.sdk, usable.device, suite.short_name());

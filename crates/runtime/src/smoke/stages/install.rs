@@ -50,7 +50,7 @@ pub fn run(context: &Context) -> Result<Stage> {
     ))
 }
 
-/// The static checks address whoever builds wheels. Whoever installs them can only reinstall.
+/// The static checks' remedies are for whoever builds the wheels. This gives one that a user can follow.
 fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
     let has_core = sdk
         .packages()

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use rocwheel_base::error::Result;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 use rocwheel_model::manifest::PublicLibrary;
 
@@ -25,7 +26,7 @@ use crate::smoke::report::{Check, Outcome, Stage, StageName};
 pub struct Loaded {
     pub stage: Stage,
     /// The paths of the libraries that failed.
-    pub unloadable: Vec<String>,
+    pub unloadable: Vec<SitePath>,
 }
 
 pub fn run(context: &Context) -> Result<Loaded> {
@@ -60,7 +61,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
                 libraries: vec![(*library).clone()],
                 ..context.sdk.with_hip(None)
             }),
-            false => Job::Open(context.sdk.site.join(&library.path)),
+            false => Job::Open(library.path.on_disk(&context.sdk.site)),
         };
         Ok((*package, context.spawner.run::<Vec<PathBuf>>(&job)?))
     };
@@ -136,7 +137,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
 
 /// Has the installed `rocm_sdk` preload what PyTorch does, and what the compute stage will use.
 /// `None` if it is not installed.
-fn load_through_sdk(context: &Context, waived: &[String]) -> Result<Option<Result<(), Failure>>> {
+fn load_through_sdk(context: &Context, waived: &[SitePath]) -> Result<Option<Result<(), Failure>>> {
     let sdk = &context.sdk;
     let family = loaded_family(sdk, context.spawner.worker(Setup::default()))?;
     let family = family.or_else(|| sdk.families().next());

@@ -68,7 +68,8 @@ pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
     ))
 }
 
-/// A tag speaks for a wheel's newest binary, so it is an error only if something fails to load.
+/// A wheel's tag reflects its most demanding binary, which this user may never load. So an old glibc
+/// is an error only if a library has failed to load.
 fn old_glibc(context: &Context, load: &Stage) -> Option<Finding> {
     let present: Dotted = context.python.glibc.as_ref()?.parse().ok()?;
     let needs = context.sdk.packages().filter_map(|package| {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_check::PackageReport;
 
 use crate::smoke::context::Context;
@@ -21,11 +21,11 @@ pub fn run(
     context: &Context,
     package: &PackageReport,
     name: &str,
-    path: &str,
+    path: &SitePath,
 ) -> Result<(Check, Option<Finding>)> {
     let script = Some(context.python.scripts.join(format!("{name}{EXE_SUFFIX}")))
         .filter(|script| has_script(&context.sdk, package, script));
-    let program = script.unwrap_or_else(|| context.sdk.site.join(path));
+    let program = script.unwrap_or_else(|| path.on_disk(&context.sdk.site));
     let layout = &context.sdk.layout;
     let arguments = layout.tool_arguments.get(name).cloned();
     let arguments = arguments.unwrap_or_else(|| vec!["--help".to_owned()]);
@@ -53,7 +53,7 @@ pub fn run(
             None,
         ));
     }
-    let is_main = layout.is_main_tool(in_prefix(path));
+    let is_main = layout.is_main_tool(&path.in_prefix());
     let remedy = match is_main {
         true => format!(
             "Run `{command}` to see more. To repair it, run {}.",
@@ -68,7 +68,7 @@ pub fn run(
         .error_if(is_main && !has_started);
     let waiver = context
         .sdk
-        .waived_fault(&[path.to_owned()])
+        .waived_fault(std::slice::from_ref(path))
         .filter(|_| !has_started);
     let (check, finding) = failed_unless_waived(path, &failure, finding, waiver);
     Ok((check, Some(finding)))
@@ -76,7 +76,7 @@ pub fn run(
 
 /// A file that cannot load fails its check, unless whoever built the wheels has accepted why.
 pub fn failed_unless_waived(
-    path: &str,
+    path: &SitePath,
     failure: &Failure,
     finding: Finding,
     waived: Option<&Finding>,

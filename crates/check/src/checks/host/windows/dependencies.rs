@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths::in_prefix;
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths::SitePath;
+use rocwheel_base::text;
 
 use crate::checks::Checker;
 use crate::facts::{Facts, WindowsBinary};
@@ -50,7 +50,10 @@ impl Checker<'_> {
     ) -> Vec<(&'p str, Finding)> {
         let needer = &process.loaded[index];
         // The program that opens a plugin has loaded ROCm's libraries already.
-        let is_plugin = self.layout.plugins.matches(in_prefix(process.root().path));
+        let is_plugin = self
+            .layout
+            .plugins
+            .matches(&process.root().path.in_prefix());
         let mut found = Vec::new();
         for Need {
             name: dll,
@@ -82,8 +85,8 @@ impl Checker<'_> {
         &self,
         process: &Process,
         dll: &str,
-        needer: &str,
-        shipped: Option<&str>,
+        needer: &SitePath,
+        shipped: Option<&SitePath>,
     ) -> (String, String) {
         let layout = self.layout;
         let machine = |path| match self.tree.facts(path) {
@@ -103,14 +106,14 @@ impl Checker<'_> {
             (Some(other), _) => (
                 format!("ships as {other}, where Windows will not look"),
                 match dir(other) == dir(needer) {
-                    true => format!("Put it in {}.", paths::parent(in_prefix(needer))),
+                    true => format!("Put it in {}.", needer.in_prefix().parent()),
                     // The loader ignores PATH, so that helps only a program.
                     false if !process.root().binary.module.is_program => {
                         format!("Put it in {}.", layout.library_dir())
                     }
                     false => format!(
                         "Send both files to one folder of one wheel, or have users put {} on PATH.",
-                        paths::parent(other)
+                        &other.parent()
                     ),
                 },
             ),
@@ -161,14 +164,11 @@ impl Checker<'_> {
         }
     }
 
-    /// Another version of a library that it opens ships. Some builds take that; others do not.
+    /// Warns if a DLL opens another by one name, and a different version of that one ships.
     fn check_opened_names(&mut self, process: &Process) {
         let (layout, root) = (self.layout, process.root());
         let short_name = |dll: &str| layout.library_named(dll).map(|(name, _)| name);
-        let is_declared = !layout
-            .windows
-            .opened_by(paths::file_name(root.path))
-            .is_empty();
+        let is_declared = !layout.windows.opened_by(root.path.file_name()).is_empty();
         for Need {
             name: dll,
             edge,
@@ -211,7 +211,7 @@ impl Checker<'_> {
                 && own.major == needed.major
                 && own < needed
             {
-                let user = paths::file_name(root.path);
+                let user = root.path.file_name();
                 self.add(Code::OldRuntime.at(
                     runtime.path,
                     format!(

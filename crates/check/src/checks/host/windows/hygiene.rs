@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use goblin::pe::header::machine_to_str;
 use rocwheel_base::finding::Code;
-use rocwheel_base::paths::in_prefix;
+use rocwheel_base::paths::SitePath;
 use rocwheel_base::tally::commonest;
-use rocwheel_base::{paths, text};
+use rocwheel_base::text;
 
 use crate::checks::Checker;
 use crate::facts::Facts;
@@ -69,17 +69,18 @@ impl Checker<'_> {
     /// Imports bind to the first DLL of a name that the process has loaded.
     fn check_dll_names(&mut self) {
         let (tree, layout) = (self.tree, self.layout);
-        let mut by_name: HashMap<String, Vec<&str>> = HashMap::new();
+        let mut by_name: HashMap<String, Vec<&SitePath>> = HashMap::new();
         for (path, binary) in tree.windows_binaries() {
-            let name = paths::file_name(path);
+            let name = path.file_name();
             let opened_by_path = [&layout.plugins, &layout.python_extensions];
-            if binary.module.is_program || opened_by_path.iter().any(|k| k.matches(in_prefix(path)))
+            if binary.module.is_program
+                || opened_by_path.iter().any(|k| k.matches(&path.in_prefix()))
             {
                 continue;
             }
             let earlier = by_name.entry(name.to_lowercase()).or_default();
             let is_duplicate =
-                |other: &&&str| tree.can_meet(path, other) && !tree.is_same_file(other, path);
+                |other: &&&SitePath| tree.can_meet(path, other) && !tree.is_same_file(other, path);
             if let Some(other) = earlier.iter().find(is_duplicate) {
                 let cause = format!("{other} has the same name, so a process may use either");
                 let finding = Code::DuplicateSoname.at(path, cause, "Ship one copy.");
@@ -109,7 +110,7 @@ impl Checker<'_> {
                 let unsigned = by_package
                     .entry(&self.tree.package_of(path).dir)
                     .or_default();
-                unsigned.push(paths::file_name(path));
+                unsigned.push(path.file_name());
             }
         }
         for (dir, names) in by_package {

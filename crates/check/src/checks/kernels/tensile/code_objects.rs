@@ -1,7 +1,8 @@
 //! Finds the code object that a library will load under a name, and the kernels in it.
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths::{self, SitePath};
+use rocwheel_base::text;
 
 use super::{Database, RESTORE};
 use crate::checks::Status;
@@ -9,7 +10,7 @@ use crate::checks::files::xnack_suffix;
 use crate::facts::{Facts, GpuCode, KernelId};
 
 impl<'a> Database<'_, 'a> {
-    pub(super) fn code_in(&self, path: &str) -> Option<&'a GpuCode> {
+    pub(super) fn code_in(&self, path: &SitePath) -> Option<&'a GpuCode> {
         match self.checker.tree.facts(path)? {
             Facts::Device(codes) => codes
                 .iter()
@@ -19,12 +20,16 @@ impl<'a> Database<'_, 'a> {
     }
 
     /// Tries a code object's name as it is and with each xnack suffix, until one will load.
-    pub(super) fn load(&mut self, name: &str, needed_by: &str) -> Option<(String, &'a GpuCode)> {
+    pub(super) fn load(
+        &mut self,
+        name: &str,
+        needed_by: &SitePath,
+    ) -> Option<(SitePath, &'a GpuCode)> {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let with = |suffix: &str| format!("{stem}{suffix}.{extension}");
         let xnack = self.device.xnack == Some(true);
         let [plain, own, other] = ["", xnack_suffix(xnack), xnack_suffix(!xnack)]
-            .map(|suffix| paths::join(&self.folder, &with(suffix)));
+            .map(|suffix| self.folder.join(&with(suffix)));
         let mut candidates = [&plain, &own, &other].into_iter();
         if let Some((path, code)) = candidates.find_map(|path| Some((path, self.code_in(path)?))) {
             return Some((path.clone(), code));
@@ -35,7 +40,8 @@ impl<'a> Database<'_, 'a> {
             .find_map(|path| Some((path, tree.facts(path)?)));
         match present {
             Some((path, Facts::Device(codes))) => {
-                let is_reported = |f: &Finding| f.code == Code::WrongTarget && f.file == *path;
+                let is_reported =
+                    |f: &Finding| f.code == Code::WrongTarget && f.file == path.as_str();
                 if !self.checker.report.findings.iter().any(is_reported) {
                     let actual = self.checker.describe(codes);
                     let cause = format!("{} needs it, but it holds {actual}", self.device);
@@ -64,8 +70,8 @@ impl<'a> Database<'_, 'a> {
         &mut self,
         kernels: &[(KernelId, &str)],
         codes: &[&GpuCode],
-        holder: &str,
-        by: &str,
+        holder: &SitePath,
+        by: &SitePath,
     ) {
         let lacking = kernels
             .iter()

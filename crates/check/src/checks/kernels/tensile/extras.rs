@@ -12,7 +12,7 @@ use crate::facts::{Facts, KernelId};
 impl Database<'_, '_> {
     pub(super) fn check_mapping(&mut self) {
         let names = &self.owner.rules.mapping;
-        // The library puts the name together, and only its last word is sure to be one string.
+        // The library builds this name at run time, so only its last word is among its strings.
         let is_mentioned = |name: &String| {
             let last_word = name.rsplit('_').next().unwrap_or(name);
             self.owner.binary.mentions_part(last_word)
@@ -39,11 +39,8 @@ impl Database<'_, '_> {
                     "some functions of {} need it, but it is not there",
                     self.owner.short_name
                 );
-                self.checker.add(Code::MissingExtra.at(
-                    paths::join(&self.folder, &name),
-                    cause,
-                    REMEDY,
-                ));
+                self.checker
+                    .add(Code::MissingExtra.at(self.folder.join(&name), cause, REMEDY));
             }
             return;
         };

@@ -7,7 +7,7 @@ mod extras;
 use std::collections::BTreeMap;
 
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_binary::device::{TargetId, gpu_in_name};
 use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::KernelFormat;
@@ -26,7 +26,7 @@ impl<'a> Checker<'a> {
         let with_xnack = format!("{gpu}{}", xnack_suffix(true));
         let mut devices = vec![usual_device(gpu)];
         // A build that supports xnack in one file must do so in all.
-        let mut files = paths::under(&self.tree.files, &owner.folder);
+        let mut files = owner.folder.contents(&self.tree.files);
         if self.layout.gpus.has_mode(gpu, "xnack") && files.any(|(p, _)| p.contains(&with_xnack)) {
             devices.push(TargetId {
                 xnack: Some(true),
@@ -36,9 +36,7 @@ impl<'a> Checker<'a> {
         let statuses = devices.into_iter().map(|device| {
             let suffix = xnack_suffix(device.xnack == Some(true));
             let own_folders = [format!("{gpu}{suffix}"), gpu.to_owned()];
-            let mut own_folders = own_folders
-                .iter()
-                .map(|name| paths::join(&owner.folder, name));
+            let mut own_folders = own_folders.iter().map(|name| owner.folder.join(name));
             let folder = own_folders.find(|folder| self.tree.has_folder(folder));
             let mut database = Database {
                 checker: self,
@@ -58,7 +56,7 @@ impl<'a> Checker<'a> {
 struct Database<'c, 'a> {
     checker: &'c mut Checker<'a>,
     owner: &'c Owner<'c>,
-    folder: String,
+    folder: SitePath,
     device: TargetId,
     status: Status,
 }
@@ -100,13 +98,16 @@ impl<'a> Database<'_, 'a> {
         template.replace("{gpu}", &self.device.processor)
     }
 
-    fn first_of(&self, templates: &[String]) -> Option<String> {
+    fn first_of(&self, templates: &[String]) -> Option<SitePath> {
         let endings = self.owner.rules.format.endings();
         let paths = templates
             .iter()
-            .map(|name| paths::join(&self.folder, &self.for_gpu(name)));
-        let mut paths =
-            paths.flat_map(|path| endings.iter().map(move |end| format!("{path}{end}")));
+            .map(|name| self.folder.join(&self.for_gpu(name)));
+        let mut paths = paths.flat_map(|path| {
+            endings
+                .iter()
+                .map(move |end| SitePath::new(format!("{path}{end}")))
+        });
         paths.find(|path| self.checker.tree.files.contains_key(path))
     }
 
@@ -134,20 +135,21 @@ impl<'a> Database<'_, 'a> {
         let index = self.for_gpu(rules.index.first().map_or("", String::as_str));
         let files = &self.checker.tree.files;
         let dir = &self.checker.tree.package_of(self.owner.path).dir;
-        let misplaced = paths::under(files, dir)
+        let misplaced = dir
+            .contents(files)
             .map(|(path, _)| path)
-            .find(|path| paths::file_name(path) == index && path.contains(short_name));
+            .find(|path| path.file_name() == index && path.contains(short_name));
         let mut cause = match self.checker.tree.has_folder(&folder) {
             true => format!("{short_name} has no kernels for {gpu}: there is no {index} here"),
             false => format!("{short_name} has no kernels for {gpu}: this folder does not exist"),
         };
         if let Some(misplaced) = misplaced {
-            cause += &format!("; it will not look in {}", paths::parent(misplaced));
+            cause += &format!("; it will not look in {}", &misplaced.parent());
         }
         self.lack_kernels(&folder, cause);
     }
 
-    fn lack_kernels(&mut self, place: &str, cause: String) {
+    fn lack_kernels(&mut self, place: &SitePath, cause: String) {
         let name = self.owner.short_name;
         if self.checker.layout.excludes(name, &self.device.processor) {
             self.status = Status::Unsupported;
@@ -165,7 +167,7 @@ impl<'a> Database<'_, 'a> {
     /// Whether upstream left this GPU out: the database is here, and has no part of one for it.
     fn is_built_for_others_only(&self) -> bool {
         let (rules, gpu) = (self.owner.rules, self.device.processor.as_str());
-        let files = paths::under(&self.checker.tree.files, &self.owner.folder);
+        let files = self.owner.folder.contents(&self.checker.tree.files);
         let (its_own, others): (Vec<_>, Vec<_>) = files
             .filter_map(|(path, _)| paths::below(&self.owner.folder, path))
             .partition(|path| gpu_in_name(path) == Some(gpu));
@@ -174,16 +176,16 @@ impl<'a> Database<'_, 'a> {
             && (!its_own.is_empty() || others.iter().any(|path| rules.is_index(path)))
     }
 
-    fn lack_file(&mut self, name: &str, needed_by: &str) {
+    fn lack_file(&mut self, name: &str, needed_by: &SitePath) {
         let cause = format!(
             "{} needs it, but it is not there",
             paths::file_name(needed_by)
         );
         let remedy = self.checker.remedy_for(name, RESTORE);
-        self.fail(Code::MissingKernelFile.at(paths::join(&self.folder, name), cause, remedy));
+        self.fail(Code::MissingKernelFile.at(self.folder.join(name), cause, remedy));
     }
 
-    fn read(&mut self, path: &str) -> Option<&'a TensileFile> {
+    fn read(&mut self, path: &SitePath) -> Option<&'a TensileFile> {
         match self.checker.tree.facts(path) {
             Some(Facts::Tensile(Ok(file))) => return Some(file),
             Some(Facts::Tensile(Err(cause))) => {
@@ -195,7 +197,7 @@ impl<'a> Database<'_, 'a> {
         None
     }
 
-    fn check_shard(&mut self, shard: &str, index_path: &str) {
+    fn check_shard(&mut self, shard: &str, index_path: &SitePath) {
         let endings = &FORMATS.endings;
         let name = format!("{shard}{}", endings.tensile);
         let Some(path) = self.first_of(std::slice::from_ref(&name)) else {
@@ -226,15 +228,15 @@ impl<'a> Database<'_, 'a> {
     }
 
     /// With an index that holds its solutions itself, the library loads every file for the GPU.
-    fn check_whole_index(&mut self, index: &TensileFile, index_path: &str) {
+    fn check_whole_index(&mut self, index: &TensileFile, index_path: &SitePath) {
         let (tree, gpu) = (self.checker.tree, self.device.processor.as_str());
         let names = tree
             .names_in(&self.folder)
             .filter(|name| name.contains(gpu));
         let codes: Vec<_> = names
-            .filter_map(|name| self.code_in(&paths::join(&self.folder, name)))
+            .filter_map(|name| self.code_in(&self.folder.join(name)))
             .collect();
-        // Where an index serves several GPUs and a solution names none, it may be any one's.
+        // In an index for several GPUs, a solution that names no GPU may belong to any of them.
         let is_ours = |solution: &&Solution| match &solution.processor {
             Some(processor) => **processor == *gpu,
             None => index.processors.len() <= 1 || !self.is_held_for_another_gpu(solution.kernel),
@@ -244,7 +246,7 @@ impl<'a> Database<'_, 'a> {
     }
 
     fn is_held_for_another_gpu(&self, kernel: KernelId) -> bool {
-        paths::under(&self.checker.tree.files, &self.folder).any(|(_, file)| {
+        self.folder.contents(&self.checker.tree.files).any(|(_, file)| {
             matches!(&*file.facts, Facts::Device(codes) if codes.iter().any(|code| code.has(kernel)))
         })
     }

@@ -1,7 +1,4 @@
-//! Paths inside a tree of files: relative, `/`-separated text, the same on every OS.
-
-use std::collections::BTreeMap;
-use std::ops::Bound;
+//! Operations on relative, `/`-separated text, whatever it is relative to.
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
@@ -17,11 +14,6 @@ pub fn join(folder: &str, name: &str) -> String {
     } else {
         format!("{folder}/{name}")
     }
-}
-
-/// A site-packages path less its package's folder, which is what a layout's patterns match.
-pub fn in_prefix(path: &str) -> &str {
-    path.split_once('/').map_or(path, |(_, rest)| rest)
 }
 
 /// What is left of `path` below `folder`.
@@ -79,17 +71,6 @@ pub fn relative(from: &str, to: &str) -> String {
     [&vec![".."; from.len() - shared], &to[shared..]]
         .concat()
         .join("/")
-}
-
-/// The entries of a map of paths that lie below `folder`, at any depth.
-pub fn under<'a, T>(
-    files: &'a BTreeMap<String, T>,
-    folder: &str,
-) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
-    let prefix = join(folder, "");
-    files
-        .range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded))
-        .take_while(move |(path, _)| path.starts_with(&prefix))
 }
 
 /// A path as a person typed it: either separator, a leading `./`, a trailing `/`.
