@@ -57,6 +57,7 @@ def main(scratch: Path) -> None:
         "elf", (sdk.joinpath(name).read_bytes() for name in ("lib/librocblas.so", "bin/rocminfo"))
     )
     write("pe", [dll(scratch)])
+    write("interpreter", [bytes.fromhex("0000b0bf") * 3])
     write("database", [*indexes, zlib.compress(indexes[0]), b"SQLite format 3\0" + bytes(99)])
     containers = [formats.compressed_bundle(bundle, version) for version in (1, 2, 3)]
     kpack = [formats.kpack_archive({"k#0": code}), formats.kpack_reference("k", ["@GFXARCH@"])]

@@ -65,11 +65,6 @@ impl Generation {
     pub(crate) fn packs_item_ids(self) -> bool {
         self.has_unified_registers() || self >= Gfx11
     }
-
-    /// Registers with ECC are written whole, so a load into one half clears the other.
-    pub(crate) fn has_register_ecc(self) -> bool {
-        matches!(self, Gfx906 | Gfx908 | Gfx90a | Gfx942)
-    }
 }
 
 impl FromStr for Generation {

@@ -72,6 +72,7 @@ impl Launch {
                 generation,
                 lanes,
                 is_ieee: mode.has(Mode::IEEE),
+                has_ecc: dispatch.has_ecc,
             },
             entry: address.wrapping_add(join(descriptor[4], descriptor[5])),
             lds_size: (packet[7].max(descriptor[0]) as usize).next_multiple_of(LDS_GRANULE),

@@ -30,6 +30,8 @@ pub use syntax::{Disassembly, disassemble};
 /// One launch of a kernel.
 pub struct Dispatch<'a> {
     pub generation: Generation,
+    /// Whether the GPU is in the mode `sramecc+`.
+    pub has_ecc: bool,
     /// The GPU address of the AQL kernel dispatch packet.
     pub packet: u64,
     /// The GPU address of the packet's queue, for kernels that ask.

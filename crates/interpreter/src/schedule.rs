@@ -18,10 +18,10 @@ use crate::{Device, Dispatch, Stop};
 /// A wave gives way after this many instructions, in case it is waiting for another.
 const WAVE_TURN: usize = 1 << 14;
 /// A group that has run this many may be waiting for a later group, so one more is started.
-const GROUP_TURN: usize = 1 << 20;
+const GROUP_TURN: usize = 1 << 22;
 /// What a sleep counts as, so that a group that sleeps gives way soon.
 const SLEEP: usize = GROUP_TURN / 64;
-/// The most waves that one thread keeps under way: as many as the simulated GPU can hold.
+/// The most waves that are under way: as many as the simulated GPU can hold.
 const MAX_RESIDENT_WAVES: usize = 3072;
 const MAX_SPARE_WAVES: usize = 64;
 /// A grid that ends sooner than this is not worth starting threads for.
@@ -49,7 +49,7 @@ impl Interpreter {
 
     pub fn with_threads(threads: usize) -> Self {
         Self {
-            threads,
+            threads: threads.max(1),
             simd: Simd::detect(),
             cache: Cache::default(),
             spare: Mutex::default(),
@@ -162,9 +162,9 @@ impl Worker<'_> {
     fn run_groups(&mut self) -> Result<(), (u64, Stop)> {
         let (grid, mut resident) = (self.grid, VecDeque::<Group>::new());
         while !grid.has_stopped() {
-            let is_full = resident
-                .front()
-                .is_some_and(|group| group.waves.len() * resident.len() >= MAX_RESIDENT_WAVES);
+            let is_full = resident.front().is_some_and(|group| {
+                group.waves.len() * resident.len() * grid.interpreter.threads >= MAX_RESIDENT_WAVES
+            });
             let new = if is_full { None } else { self.start_group() };
             let Some(mut group) = new.or_else(|| resident.pop_front()) else {
                 break;

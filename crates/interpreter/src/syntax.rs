@@ -29,6 +29,7 @@ pub fn disassemble(
             generation,
             lanes,
             is_ieee: true,
+            has_ecc: false,
         },
     )?;
     let operands = Speller { lanes }.operands(&instruction.op);

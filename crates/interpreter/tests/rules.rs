@@ -161,6 +161,20 @@ fn a_store_is_checked_to_the_byte_and_a_load_to_the_page() {
 
 #[test]
 #[ignore = "needs LLVM 19"]
+fn with_ecc_a_load_into_half_a_register_clears_the_other() {
+    let body = "v_mov_b32 v1, 7; global_load_short_d16_hi v1, v0, s[4:5]; global_store_dword v0, v1, s[4:5]";
+    for (has_ecc, expected) in [(true, 0x1_0000), (false, 0x1_0007)] {
+        let mut gpu = Gpu::new("gfx906");
+        gpu.has_ecc = has_ecc;
+        assert_eq!(
+            run_on(&mut gpu, "gfx906", "", body, 1, &[1, 0, 0, 0]).unwrap(),
+            [expected]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
 fn a_buffer_drops_the_words_beyond_its_end() {
     let body = "s_mov_b32 s6, 8; s_mov_b32 s7, 0x31004000; buffer_load_b128 v[4:7], off, s[4:7], 0; \
         v_add_nc_u32 v4, v4, v6; buffer_store_b64 v[4:5], off, s[4:7], 4";

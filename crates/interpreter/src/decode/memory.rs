@@ -290,7 +290,7 @@ impl Decoder {
                 } else {
                     Part::WHOLE
                 };
-                let rest = if self.generation.has_register_ecc() {
+                let rest = if self.setting.has_ecc {
                     Rest::Zero
                 } else {
                     Rest::Kept

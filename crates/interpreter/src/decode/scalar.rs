@@ -161,6 +161,7 @@ impl Decoder {
         const MODE: u32 = 1;
         const APERTURES: u32 = 15;
         const FLAT_SCRATCH: [u32; 2] = [20, 21];
+        const SCHEDULING: u32 = 26;
         let (id, shift, mask) = (
             self.field(0, 0, 6),
             self.field(0, 6, 5),
@@ -178,6 +179,7 @@ impl Decoder {
                     shift,
                     mask,
                 })),
+                SCHEDULING if self.version == 12 => Some(Op::Nothing),
                 _ => (self.version == 10 && FLAT_SCRATCH.contains(&id)).then_some(Op::Nothing),
             };
         }

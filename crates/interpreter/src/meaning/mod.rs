@@ -33,6 +33,8 @@ pub struct Setting {
     pub lanes: usize,
     /// Whether `min` and `max` pass a signalling NaN on.
     pub is_ieee: bool,
+    /// Registers with ECC are written whole, so a load into one half clears the other.
+    pub has_ecc: bool,
 }
 
 /// The low words, high words and flags of a row of results.

@@ -209,6 +209,7 @@ fn respell(text: &str, upper: bool) -> Vec<String> {
         let bare = word[usize::from(is_negated && word.starts_with('-'))..]
             .replace("neg(", "")
             .replace("sext(", "")
+            .replace("lit(", "")
             .replace(['|', ')'], "");
         let mut operand = register(
             bare.trim_end_matches(".l").trim_end_matches(".h"),

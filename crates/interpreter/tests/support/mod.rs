@@ -36,6 +36,7 @@ const SPACING: u64 = 1 << 32;
 
 pub struct Gpu {
     pub generation: Generation,
+    pub has_ecc: bool,
     pub interpreter: Interpreter,
     pub time_limit: Duration,
     pub cancel: AtomicBool,
@@ -69,6 +70,7 @@ impl Gpu {
     pub fn new(name: &str) -> Self {
         Self {
             generation: generation(name),
+            has_ecc: ["gfx906", "gfx908", "gfx90a", "gfx942"].contains(&name),
             interpreter: Interpreter::new(),
             time_limit: Duration::from_secs(120),
             cancel: AtomicBool::new(false),
@@ -152,6 +154,7 @@ impl Gpu {
         let dispatch = Dispatch {
             packet: self.allocate(&packet),
             generation: self.generation,
+            has_ecc: self.has_ecc,
             queue: 0,
             id: 0,
             time_limit: self.time_limit,

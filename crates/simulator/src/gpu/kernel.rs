@@ -38,6 +38,7 @@ pub fn run(driver: &Driver, packet: &Packet, cancel: &AtomicBool) -> Result<(), 
         Some(generation) => {
             let dispatch = Dispatch {
                 generation,
+                has_ecc: gpu.target.sramecc == Some(true),
                 packet: packet.slot.address,
                 queue: packet.queue,
                 id: packet.index,
