@@ -90,8 +90,9 @@ def corpus_dist(corpus, shared_dist):
 
 @pytest.fixture(scope="session")
 def corpus_prefix_dist(corpus, shared_dist):
-    """The wheels of the corpus's `prefix`, for gfx90X-dcgpu and gfx1030. Do not change them."""
-    flags = ["--family", "gfx90X-dcgpu,gfx1030", "--search-path", corpus / "third-party"]
+    """The wheels of the corpus's `prefix`, for its gfx9 and gfx10 GPUs. Do not change them."""
+    families = "gfx900,gfx90X-dcgpu,gfx1010,gfx1030"
+    flags = ["--family", families, "--search-path", corpus / "third-party"]
     return shared_dist("corpus-prefix-dist", corpus / "prefix", *flags, "--compression", "none")
 
 

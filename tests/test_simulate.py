@@ -152,10 +152,10 @@ def test_check_computes_on_every_target_that_the_wheels_claim(corpus_prefix_dist
     assert not result.findings(severity="unchecked")
 
     runs = {each["target"]: each for each in result.json["simulated"]}
-    assert sorted(runs) == ["gfx1030", "gfx906", "gfx908", "gfx90a"]
+    assert sorted(runs) == ["gfx1010", "gfx1030", "gfx900", "gfx906", "gfx908", "gfx90a"]
     for target, each in runs.items():
         checks = blas(each["checks"])
-        if target in ("gfx906", "gfx1030"):
+        if target not in ("gfx908", "gfx90a"):
             assert checks.pop("hipBLASLt all")["detail"] == f"it does not support {target}"
         assert each["outcome"] == "passed"
         assert len(checks) >= 12
