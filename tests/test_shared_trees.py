@@ -183,3 +183,44 @@ def test_another_softwares_clang_stays_out_without_hipcc(usr, tmp_path):
     (usr / "bin/hipcc").unlink()
     build(usr, *FAMILY, out=tmp_path / "dist").succeeded()
     assert not [path for path in payload(tmp_path / "dist", "core") if "llvm" in path.lower()]
+
+
+@pytest.mark.parametrize("home", ["lib64/rocm/llvm", "lib64/llvm20"])
+def test_fedoras_compilers_and_licences(sample_sdk, tmp_path, home):
+    usr = make_usr(sample_sdk, tmp_path / "usr", "lib64")
+    native.program(usr / "bin/hipcc")
+    llvm = native.library(usr / home / "lib/libLLVM.so.20.0git")
+    native.library(usr / "lib64/libroctx64.so.4", links=[llvm])
+    for name in ("clang", "lld"):
+        native.program(usr / home / "bin" / name, links=[llvm])
+    resources = usr / (f"{home}/lib/clang/20" if "rocm" in home else "lib/clang/20")
+    put(resources / "include/stddef.h")
+    put(resources / "amdgcn/bitcode/ocml.bc")
+    for path in ("rocm-hip/LICENSE", "numactl-libs/LICENSE", "openssl/LICENSE", "THIRD-PARTY.txt"):
+        put(usr / "share/licenses" / path)
+    result = build(usr, *FAMILY, out=tmp_path / "dist").succeeded()
+    assert {finding["code"] for finding in result.findings(severity="warning")} == {"untuned"}
+    site = wheels.unpack(tmp_path / "dist", tmp_path / "site")
+    run(site / CORE / "lib/llvm/bin/clang")
+    assert len([*site.rglob("stddef.h"), *site.rglob("libLLVM*")]) == 2
+    found = licenses(tmp_path / "dist", "core")
+    assert ({"rocm-hip", "numactl-libs", "licenses"} <= found, "openssl" in found) == (True, False)
+
+
+def test_text_about_the_system_is_left_alone(sample_sdk, tmp_path):
+    usr = make_usr(sample_sdk, tmp_path / "usr", "lib64")
+    script = 'for folder in ["lib64", "lib"]: os.path.join("/usr", "lib64", "libdrm.so.2")\n'
+    module = 'find_library(NUMA numa PATHS /usr/lib64 /usr/lib ${CUDA_ROOT}/lib64 HINTS "/usr")\n'
+    put(usr / "libexec/rocm_smi/find.py", script)
+    put(usr / "lib64/cmake/hip/FindNuma.cmake", module)
+    build(usr, *FAMILY, out=tmp_path / "dist").succeeded()
+    assert wheels.member(wheels.find(tmp_path / "dist", "core"), "find.py").decode() == script
+    assert module.encode() in wheels.member(wheels.find(tmp_path / "dist", "devel"), ".tar")
+
+
+def test_amds_prefix_stays_whole_whatever_is_added_to_it(sdk, tmp_path):
+    native.program(sdk / "lib/llvm/bin/amdclang")
+    native.library(sdk / "lib/llvm/lib/libomp.so")
+    put(sdk / "include/openssl/ssl.h")
+    build(sdk, *FAMILY, out=tmp_path / "dist").succeeded()
+    assert "lib/llvm/lib/libomp.so" in payload(tmp_path / "dist", "core")

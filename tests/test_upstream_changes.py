@@ -8,7 +8,7 @@ import pytest
 import formats
 import make_sdk
 from support import native, wheels
-from support.commands import CORE, LIBRARIES, build, check, rocwheel
+from support.commands import CORE, LIBRARIES, build, check, rocwheel, run
 from support.environments import Environment
 from support.inputs import FAMILIES, as_artifacts, put, stage
 from support.release import behind_alternatives
@@ -62,6 +62,23 @@ def test_a_library_that_no_rule_takes_goes_to_the_wheel_that_needs_it(artifacts)
     native.library(stage(artifacts, "fft_lib_gfx110X-dgpu") / "lib/libhipfft.so.0", links=[leaf])
     result, names = members(artifacts)
     assert f"{LIBRARIES}/lib/libleaf.so.1" in names
+    assert warnings(result) == []
+
+
+def test_a_new_library_that_core_needs_is_cores(sdk):
+    new = native.library(sdk / "lib/libhsa-new.so.1", links=[sdk / "lib/libhsa-runtime64.so"])
+    native.library(sdk / "lib/libroctx64.so.4", links=[new])
+    native.library(sdk / "lib/libggml-hip.so", links=[sdk / "lib/libamdhip64.so"])
+    result, names = members(sdk, *FAMILY)
+    assert [name for name in names if "hsa-new" in name] == [f"{CORE}/lib/libhsa-new.so.1"]
+    assert [finding["file"] for finding in warnings(result)] == [f"{sdk}/lib/libggml-hip.so"]
+
+
+def test_a_renamed_compiler_is_packed(artifacts):
+    native.program(stage(artifacts, "toolchain_run_generic") / "lib/llvm/bin/clang")
+    put(stage(artifacts, "toolchain_lib_generic") / "lib/llvm/lib/clang/23/include/stddef.h")
+    result, names = members(artifacts)
+    assert f"{CORE}/lib/llvm/lib/clang/23/include/stddef.h" in names
     assert warnings(result) == []
 
 
@@ -134,12 +151,27 @@ def test_a_tarball_of_a_prefix_behind_links(sample_sdk, sample_dist, tmp_path):
     assert wheels.digests(tmp_path / "dist") == wheels.digests(sample_dist)
 
 
-def test_one_folder_on_another_disk(sdk, sample_dist, tmp_path):
-    (tmp_path / "disk").mkdir()
-    (sdk / "lib").rename(tmp_path / "disk/rocm-libraries")
-    (sdk / "lib").symlink_to(tmp_path / "disk/rocm-libraries")
-    build(sdk, *FAMILY, out=tmp_path / "dist").succeeded()
+@pytest.mark.parametrize(
+    ("disk", "names"),
+    [("disk", ["lib"]), ("disk", ["bin", "lib", "share"]), ("sdk/core-10.0", ["bin", "lib"])],
+)
+def test_some_folders_lie_elsewhere(sdk, sample_dist, tmp_path, disk, names):
+    put(tmp_path / "disk/private/notes.txt")
+    (tmp_path / disk).mkdir(exist_ok=True)
+    for name in names:
+        (sdk / name).symlink_to((sdk / name).rename(tmp_path / disk / name))
+    assert warnings(build(sdk, *FAMILY, out=tmp_path / "dist").succeeded()) == []
     assert wheels.digests(tmp_path / "dist") == wheels.digests(sample_dist)
+
+
+def test_a_view_that_consists_of_links(sample_sdk, sample_dist, tmp_path):
+    run("cp", "-as", sample_sdk, tmp_path / "view")
+    assert warnings(build(tmp_path / "view", *FAMILY, out=tmp_path / "dist").succeeded()) == []
+    for wheel in sample_dist.glob("rocm_sdk_*"):
+        theirs, ours = wheels.read(wheel), wheels.read(tmp_path / "dist" / wheel.name)
+        assert [
+            name for name in theirs if ours[name] != theirs[name] and "dist-info" not in name
+        ] == []
 
 
 def test_an_input_with_no_rocm_is_an_error(tmp_path):
@@ -159,6 +191,8 @@ def test_a_family_without_math_libraries_and_a_hipcc_without_clang_warn(sample_s
     native.program(sdk / "bin/hipcc")
     assert "no compiler" in check(sdk).only("no-compiler", "warning")["cause"]
     native.program(sdk / "lib/llvm/bin/clang")
+    assert "no lld" in check(sdk).only("no-compiler", "warning")["cause"]
+    native.program(sdk / "lib/llvm/bin/lld")
     assert "no device libraries" in check(sdk).only("no-compiler", "warning")["cause"]
     put(sdk / "lib/llvm/amdgcn/bitcode/ocml.bc")
     assert warnings(check(sdk).succeeded()) == []
@@ -196,7 +230,18 @@ def test_a_gpu_that_a_library_may_lack(without_gfx1102, machine, tmp_path, flags
     assert skipped == ["hipBLASLt"]
 
 
-@pytest.mark.parametrize("damage", ["absent", "misplaced", "half", "a GPU that it always has"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "absent",
+        "misplaced",
+        "half",
+        "lib/hipblaslt/gfx1102",
+        "lib",
+        "bin/hipblaslt/library",
+        "a GPU that it always has",
+    ],
+)
 def test_a_broken_database_is_no_gap(sdk, damage):
     folder, gpu = sdk / "lib/hipblaslt/library", "gfx1102"
     if damage == "absent":
@@ -205,6 +250,10 @@ def test_a_broken_database_is_no_gap(sdk, damage):
         for path in folder.glob("*gfx1102*"):
             path.unlink()
         folder.rename(folder.with_name("kernels"))
+    elif "lib" in damage:
+        for path in folder.glob("*gfx1102*"):
+            put(sdk / damage / path.name, path.read_bytes())
+            path.unlink()
     elif damage == "half":
         (folder / "TensileLibrary_lazy_gfx1102.dat").unlink()
     else:
@@ -212,6 +261,13 @@ def test_a_broken_database_is_no_gap(sdk, damage):
         for path in folder.glob("*gfx1101*"):
             path.unlink()
     assert "hipblaslt" in check(sdk, "--family", gpu).only("no-kernels")["cause"]
+
+
+def test_another_familys_database_does_not_excuse_a_lost_one(sample_sdk, tmp_path):
+    families = {"gfx1100": ["gfx1100"], "gfx1102": ["gfx1102"]}
+    artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts", families)
+    shutil.rmtree(stage(artifacts, "blas_lib_gfx1102") / "lib/hipblaslt")
+    assert "hipblaslt has no kernels for gfx1102" in check(artifacts).only("no-kernels")["cause"]
 
 
 def test_a_type_that_hipblaslt_may_lack_is_skipped(sample_environment, machine):

@@ -96,7 +96,7 @@ fn recompress(bundle: Bundle, kept: &[Entry], container: Container) -> io::Resul
         let place = &mut plain[new.offset as usize..][..new.size as usize];
         bundle.payload(old)?.fill(0, place)?;
     }
-    drop(bundle);
+    let _memory = bundle.into_reservation();
     let compressed = repack::compress(&plain, container)?;
     drop(plain);
     confirm(&compressed, &placed)?;

@@ -8,6 +8,7 @@ use std::io;
 use rocwheel_base::read::{ReadAt, Window, malformed};
 
 use crate::device::TargetId;
+use crate::device::budget::Reservation;
 use crate::device::compressed::Decompressed;
 
 pub(crate) const PLAIN_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -102,6 +103,14 @@ impl<'a> Bundle<'a> {
         match &self.body {
             Body::Plain(_) => None,
             Body::Decompressed(plain) => Some(plain.container),
+        }
+    }
+
+    /// Frees what it has decoded, and hands on the memory that was set aside for that.
+    pub fn into_reservation(self) -> Option<Reservation> {
+        match self.body {
+            Body::Plain(_) => None,
+            Body::Decompressed(plain) => Some(plain.memory),
         }
     }
 

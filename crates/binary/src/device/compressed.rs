@@ -33,7 +33,7 @@ pub(crate) struct Decompressed<'a> {
     held: Option<Vec<u8>>,
     cursor: RefCell<Option<(Box<dyn Read + 'a>, u64)>>,
     passes: Cell<u64>,
-    _memory: Reservation,
+    pub memory: Reservation,
 }
 
 impl<'a> Decompressed<'a> {
@@ -100,7 +100,7 @@ impl<'a> Decompressed<'a> {
             held,
             cursor: RefCell::new(None),
             passes: Cell::new(0),
-            _memory: memory,
+            memory,
         })
     }
 }

@@ -11,6 +11,7 @@ use super::{Folder, PathPatterns, Patterns};
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Projects {
     pub shared_markers: PathPatterns,
+    pub own_markers: PathPatterns,
     common_folders: Patterns,
     names: Patterns,
     likely_names: Patterns,
@@ -34,13 +35,14 @@ impl Projects {
 
     /// Whether it is named as a project of ROCm's that is newer than the layout might be.
     pub fn may_be_rocms(&self, path: &str) -> bool {
-        self.likely_names.matches(self.name_in(path))
+        self.is_rocms(path) || self.likely_names.matches(self.name_in(path))
     }
 
     pub(super) fn extend(&mut self, mut more: Self) {
         more.names.ignore_case();
         (more.license_folders.values_mut()).for_each(Patterns::ignore_case);
         self.shared_markers.extend(more.shared_markers);
+        self.own_markers.extend(more.own_markers);
         self.common_folders.extend(more.common_folders);
         self.names.extend(more.names);
         self.likely_names.extend(more.likely_names);
@@ -53,6 +55,7 @@ impl Projects {
 pub struct Compiler {
     pub drivers: PathPatterns,
     pub clang: PathPatterns,
+    pub linker: PathPatterns,
     pub device_libraries: PathPatterns,
     pub other_homes: PathPatterns,
     pub home: Option<Folder>,
@@ -64,6 +67,7 @@ impl Compiler {
     pub(super) fn extend(&mut self, more: Self) {
         self.drivers.extend(more.drivers);
         self.clang.extend(more.clang);
+        self.linker.extend(more.linker);
         self.device_libraries.extend(more.device_libraries);
         self.other_homes.extend(more.other_homes);
         self.home = more.home.or(self.home.take());

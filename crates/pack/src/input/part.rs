@@ -40,13 +40,13 @@ impl Part {
         if !artifacts.is_empty() {
             return Ok(artifacts);
         }
-        if is_prefix(root) {
+        if prefix::is_prefix(root) {
             return Ok(vec![Self::Folder(root.to_owned(), None)]);
         }
         match wheels::among(&children)? {
             wheels if wheels.is_empty() => Err(unrecognised(
                 root,
-                children.iter().rfind(|child| is_prefix(child)),
+                children.iter().rfind(|child| prefix::is_prefix(child)),
             )),
             wheels => Ok(wheels.into_iter().map(Self::Wheel).collect()),
         }
@@ -57,8 +57,8 @@ impl Part {
         let Self::Folder(root, None) = self else {
             return Vec::new();
         };
-        let real = prefix::real_root(root).canonicalize();
-        let places = [std::path::absolute(root), real].into_iter().flatten();
+        let real = prefix::linked_install(root).or(root.canonicalize().ok());
+        let places = [std::path::absolute(root).ok(), real].into_iter().flatten();
         let mut places: Vec<_> = places
             .map(|path| path.to_string_lossy().trim_end_matches('/').to_owned())
             .collect();
@@ -92,7 +92,7 @@ impl Part {
         };
         let (path, artifact, files) = match self {
             Self::Folder(path, None) => (path, &None, prefix::list(path, skip)?),
-            Self::Folder(path, artifact) => (path, artifact, prefix::walk(path, skip)?),
+            Self::Folder(path, artifact) => (path, artifact, prefix::walk(path, skip, |_| false)?),
             Self::Archive(path, artifact) => (
                 path,
                 artifact,
@@ -150,13 +150,6 @@ fn prefix_in(archive: &Path, mut files: Vec<Found>) -> Result<Vec<Found>> {
         )?;
     }
     Ok(files)
-}
-
-fn is_prefix(folder: &Path) -> bool {
-    let mut children = fs::read_dir(folder).into_iter().flatten().flatten();
-    children.any(|child| {
-        prefix::is_usual_folder(&child.file_name().to_string_lossy()) && child.path().is_dir()
-    })
 }
 
 /// `inner` is a prefix one level down.

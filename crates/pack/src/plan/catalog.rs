@@ -37,7 +37,7 @@ pub(super) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(input: Input, layout: &'a Layout) -> Result<Self> {
+    pub fn new(input: Input, layout: &'a Layout) -> Self {
         let mut catalog = Self {
             layout,
             layers: input.layers,
@@ -55,13 +55,21 @@ impl<'a> Catalog<'a> {
             let claim = catalog.claim_by_rule(&entry);
             catalog.entries.push((entry, claim));
         }
-        catalog.claim_by_content()?;
-        Ok(catalog)
+        catalog.claim_renamed_artifacts();
+        catalog
     }
 
     /// Whether an entry is from a tree that ROCm shares with other software.
     pub fn is_shared(&self, entry: &Entry) -> bool {
         self.shared_layers.contains(&entry.layer)
+    }
+
+    /// The entries that are for no family in particular.
+    pub fn generic(&self) -> Vec<&(Entry, Claim<'a>)> {
+        self.entries
+            .iter()
+            .filter(|(entry, _)| entry.target().is_none())
+            .collect()
     }
 
     pub fn claimed(&self, role: Role) -> impl Iterator<Item = &Entry> {

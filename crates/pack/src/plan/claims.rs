@@ -1,13 +1,11 @@
 //! Gives each entry of the input to a wheel: by the layout's rules and, where upstream has moved on
 //! since they were written, by what the file is.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rocwheel_base::error::Result;
 use rocwheel_base::paths::PrefixPath;
-use rocwheel_model::artifact::Artifact;
-use rocwheel_model::layout::{Claim, Layout, Os, Role};
+use rocwheel_model::layout::{Claim, Layout, Os, PathPatterns, Role};
 
 use super::Catalog;
 use crate::input::Entry;
@@ -15,12 +13,19 @@ use crate::input::Entry;
 /// The inputs that hold other software too. If no input has any of ROCm, that is all of them.
 pub(super) fn shared_layers(entries: &[Entry], layout: &Layout) -> BTreeSet<usize> {
     let has_rocm = (entries.iter()).any(|e| e.artifact.is_some() || is_rocms(&e.path, layout));
-    let is_marker = |entry: &&Entry| {
-        entry.artifact.is_none()
-            && (!has_rocm
-                || (layout.os == Os::Linux && layout.projects.shared_markers.matches(&entry.path)))
+    let marked = |markers: &PathPatterns| -> BTreeSet<_> {
+        let in_prefixes = entries.iter().filter(|entry| entry.artifact.is_none());
+        in_prefixes
+            .filter(|entry| !has_rocm || markers.matches(&entry.path))
+            .map(|entry| entry.layer)
+            .collect()
     };
-    entries.iter().filter(is_marker).map(|e| e.layer).collect()
+    let shared = marked(&layout.projects.shared_markers);
+    match (has_rocm, layout.os) {
+        (false, _) => shared,
+        (true, Os::Linux) => &shared - &marked(&layout.projects.own_markers),
+        (true, Os::Windows) => BTreeSet::new(),
+    }
 }
 
 fn is_rocms(path: &PrefixPath, layout: &Layout) -> bool {
@@ -45,56 +50,82 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// Packs the libraries that no rule knows where they are, and what comes with them.
-    pub(super) fn claim_by_content(&mut self) -> Result<()> {
+    /// Packs the artifacts that hold a public library or the compiler under a name that no rule has.
+    pub(super) fn claim_renamed_artifacts(&mut self) {
         let layout = self.layout;
-        let has_libraries = self.claimed(Role::Libraries).next().is_some();
-        let mut artifacts = HashMap::new();
-        let mut projects = BTreeSet::new();
+        let mut roles = HashMap::new();
         for (entry, claim) in &self.entries {
-            let is_open = match claim {
-                Claim::Unclaimed => true,
-                Claim::OtherSoftware => layout.projects.may_be_rocms(&entry.path),
-                _ => false,
+            let is_compiler = layout.compiler.clang.matches(&entry.path)
+                || layout.compiler.device_libraries.matches(&entry.path);
+            let role = match claim {
+                Claim::Unclaimed if is_compiler => Some(Role::Core),
+                Claim::Unclaimed | Claim::Wheel(Role::Devel) => layout.role_by_library(&entry.path),
+                _ => None,
             };
-            let is_runtime = |a: &&Arc<Artifact>| a.wheel.is_none() && a.is_needed_at_run_time();
-            let artifact = entry.artifact.as_ref().filter(is_runtime);
-            let public = (artifact.filter(|_| is_open || *claim == Claim::Wheel(Role::Devel)))
-                .and_then(|_| layout.role_by_library(&entry.path));
-            let is_new = public.is_none() && is_open && has_libraries && self.uses_hip(entry)?;
-            match (artifact, public) {
-                (Some(artifact), Some(role)) => _ = artifacts.insert(artifact.name.clone(), role),
-                (Some(artifact), None) if is_new => {
-                    artifacts
-                        .entry(artifact.name.clone())
-                        .or_insert(Role::Libraries);
+            roles.extend(runtime_artifact(entry).zip(role));
+        }
+        self.claim_artifacts(
+            &roles
+                .into_iter()
+                .map(|(name, role)| (name.to_owned(), role))
+                .collect(),
+        );
+    }
+
+    /// Packs the libraries for GPUs that are newer than the layout, and what comes with them.
+    pub(super) fn claim_new_libraries(&mut self) -> Result<()> {
+        let layout = self.layout;
+        // Without other math libraries there is no family to build them for.
+        if self.claimed(Role::Libraries).next().is_none() {
+            return Ok(());
+        }
+        let in_core: HashSet<_> = self
+            .claimed(Role::Core)
+            .map(|entry| &entry.origin)
+            .collect();
+        let (mut artifacts, mut projects) = (HashMap::new(), BTreeSet::new());
+        for (entry, claim) in &self.entries {
+            let artifact = runtime_artifact(entry);
+            let is_candidate = is_open(claim)
+                && !in_core.contains(&entry.origin)
+                && (artifact.is_some()
+                    || (entry.artifact.is_none() && layout.projects.may_be_rocms(&entry.path)));
+            if is_candidate && self.uses_hip(entry)? {
+                match artifact {
+                    Some(name) => _ = artifacts.insert(name.to_owned(), Role::Libraries),
+                    None => _ = projects.insert(project_of(&entry.path, layout)),
                 }
-                (None, _) if is_new => _ = projects.insert(project_of(&entry.path, layout)),
-                _ => {}
             }
         }
 
+        self.claim_artifacts(&artifacts);
         for (entry, claim) in &mut self.entries {
-            if self.decided_by_user.contains(&entry.origin) {
-                continue;
-            }
-            match &entry.artifact {
-                Some(artifact) if let Some(&role) = artifacts.get(&artifact.name) => {
-                    *claim = layout.claim_as_known_artifact(&entry.path, artifact, role);
-                }
-                None if !projects.is_empty()
-                    && matches!(claim, Claim::Unclaimed | Claim::OtherSoftware)
-                    && projects.contains(&project_of(&entry.path, layout)) =>
-                {
-                    *claim = match layout.claim(&entry.path, None) {
-                        Claim::Unclaimed => Claim::Wheel(Role::Libraries),
-                        by_rule => by_rule,
-                    };
-                }
-                _ => {}
+            if is_open(claim)
+                && entry.artifact.is_none()
+                && projects.contains(&project_of(&entry.path, layout))
+            {
+                *claim = match layout.claim(&entry.path, None) {
+                    Claim::Unclaimed => Claim::Wheel(Role::Libraries),
+                    by_rule => by_rule,
+                };
             }
         }
         Ok(())
+    }
+
+    /// `roles` has, by an artifact's name, the wheel whose libraries it holds.
+    fn claim_artifacts(&mut self, roles: &HashMap<String, Role>) {
+        for (entry, claim) in &mut self.entries {
+            if let Some(artifact) = &entry.artifact
+                && let Some(&role) = roles.get(&artifact.name)
+                && *claim != Claim::Wheel(Role::Core)
+                && !self.decided_by_user.contains(&entry.origin)
+            {
+                *claim = self
+                    .layout
+                    .claim_as_known_artifact(&entry.path, artifact, role);
+            }
+        }
     }
 
     /// Whether it is a library, in the folder of ROCm's own, that links to HIP.
@@ -108,6 +139,17 @@ impl<'a> Catalog<'a> {
             linkage.soname.is_some() && linkage.needed.iter().any(|name| layout.is_runtime(name))
         }))
     }
+}
+
+/// Whether no rule has said where a file goes.
+fn is_open(claim: &Claim) -> bool {
+    matches!(claim, Claim::Unclaimed | Claim::OtherSoftware)
+}
+
+/// The name of an entry's artifact, if it is one of TheRock's for use at run time.
+fn runtime_artifact(entry: &Entry) -> Option<&str> {
+    let artifact = entry.artifact.as_deref()?;
+    (artifact.wheel.is_none() && artifact.is_needed_at_run_time()).then_some(&artifact.name)
 }
 
 /// `rocnew`, for `lib/librocnew.so.1` and for `share/rocnew/kernels.co`.

@@ -41,14 +41,26 @@ pub(super) fn adopt(catalog: &mut Catalog) -> Result<()> {
         false => &usual_home,
     };
 
+    // The top of a tree has other software's libraries, and Debian's LLVM has links to those.
+    let is_systems_library = |entry: &Entry| {
+        let leaves_home = matches!(&entry.node, Node::Link(target) if paths::below(&found.home, target).is_none());
+        entry.path.parent() == found.home.join("lib") && (found.home.is_empty() || leaves_home)
+    };
+    let headers = outside_headers(&found.home, catalog);
     let rehome = |path: &PrefixPath| {
         let inside = paths::below(&found.home, path).filter(|rest| compiler.files.matches(rest));
-        inside.map(|rest| home.join(rest))
+        let is_header = headers
+            .as_ref()
+            .is_some_and(|folder| path.below(folder).is_some());
+        inside
+            .map(|rest| home.join(rest))
+            .or(is_header.then(|| path.clone()))
     };
     let mut gained = Vec::new();
     for (entry, claim) in &mut catalog.entries {
         let is_free = entry.artifact.is_none() && !catalog.decided_by_user.contains(&entry.origin);
-        let Some(path) = rehome(&entry.path).filter(|_| is_free) else {
+        let Some(path) = rehome(&entry.path).filter(|_| is_free && !is_systems_library(entry))
+        else {
             continue;
         };
         (entry.path, *claim) = (path, Claim::Wheel(Role::Core));
@@ -102,8 +114,25 @@ fn best_candidate(driver: &Entry, catalog: &Catalog) -> Result<Option<Candidate>
             each.has_device_libraries,
             !each.home.is_empty(),
         );
-        Reverse((rank, each.home.clone()))
+        Reverse((rank, version_of(&each.home)))
     }))
+}
+
+fn version_of(home: &str) -> Option<u32> {
+    home.rsplit(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
+}
+
+/// Clang's own headers, if they lie at the top of the tree and not in its home, as Fedora's do.
+fn outside_headers(home: &PrefixPath, catalog: &Catalog) -> Option<PrefixPath> {
+    const RESOURCES: &str = "lib/clang";
+    let inside = home.join(RESOURCES);
+    let has_its_own =
+        (catalog.entries.iter()).any(|(entry, _)| entry.path.below(&inside).is_some());
+    let version = version_of(home).filter(|_| !has_its_own)?;
+    Some(PrefixPath::new(format!("{RESOURCES}/{version}")))
 }
 
 /// What AMD's own configuration tells clang: use the ROCm around it, and let what it links find

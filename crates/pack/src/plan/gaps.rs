@@ -9,15 +9,27 @@ use rocwheel_binary::device::gpu_in_name;
 use rocwheel_model::layout::Role;
 use rocwheel_model::own_files::gap_record;
 
-use super::{Catalog, Payload, PlannedFile};
+use super::{Catalog, Payload, PlannedFile, Release};
+use crate::input::Entry;
 
-pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
+pub(super) fn record(payload: &mut Payload, catalog: &Catalog, release: &Release) {
     let layout = catalog.layout;
     let has_kernels =
         matches!(payload.role, Role::Libraries | Role::Device) && !payload.files.is_empty();
     let Some(family) = payload.family.clone().filter(|_| has_kernels) else {
         return;
     };
+    // Another family's artifact says nothing about this one's. In the device split there is no other witness.
+    let is_from_same_build = |entry: &Entry| {
+        let owner = release
+            .family_of(entry)
+            .filter(|_| payload.role == Role::Libraries);
+        owner.is_none_or(|owner| family.targets.iter().all(|gpu| owner.has(gpu)))
+    };
+    let witnesses: Vec<_> = catalog
+        .claimed(Role::Libraries)
+        .filter(|entry| is_from_same_build(entry))
+        .collect();
     for (name, library) in &layout.libraries {
         let Some(kernels) = &library.kernels else {
             continue;
@@ -36,10 +48,7 @@ pub(super) fn record(payload: &mut Payload, catalog: &Catalog) {
         if gaps.is_empty() || payload.files.keys().any(|path| is_index(&path.in_prefix())) {
             continue;
         }
-        let Some(index) = catalog
-            .claimed(Role::Libraries)
-            .find(|entry| is_index(&entry.path))
-        else {
+        let Some(index) = witnesses.iter().find(|entry| is_index(&entry.path)) else {
             continue;
         };
         let mut folder = index.path.parent();

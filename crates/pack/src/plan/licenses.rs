@@ -9,6 +9,9 @@ use rocwheel_model::layout::{Pattern, Patterns};
 
 use super::{Catalog, Payload};
 
+/// What lies directly in `share/licenses` is no one package's.
+const FOR_EVERY_WHEEL: &str = "licenses";
+
 pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
     let layout = catalog.layout;
     let entries = catalog.entries.iter().map(|(entry, _)| entry);
@@ -46,7 +49,8 @@ pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
     for entry in licenses {
         let folder = entry.path.parent();
         let package = folder.file_name();
-        let is_ours = exceptions.iter().any(|folders| folders.matches(package))
+        let is_ours = package == FOR_EVERY_WHEEL
+            || exceptions.iter().any(|folders| folders.matches(package))
             || names.iter().any(|name| name.is_of_package(package));
         if let Some(source) = entry.source().filter(|_| is_ours) {
             (payload.licenses).insert(entry.path.to_string(), source.clone().into());
@@ -72,7 +76,7 @@ impl Name {
     }
 
     fn is_of_package(&self, package: &str) -> bool {
-        let plain = ["-dev", "-lib", "t64"]
+        let plain = ["-dev", "-devel", "-lib", "-libs", "t64"]
             .iter()
             .fold(package, |name, end| name.trim_end_matches(end));
         letters_and_digits(plain)

@@ -210,9 +210,11 @@ impl Plan {
         if layout.os == Os::Windows {
             windows::arrange(&mut request.input.entries, layout, &mut findings);
         }
-        let mut catalog = Catalog::new(request.input, layout)?;
-        release::set_aside_unknown_targets(&mut catalog, &declared, &mut findings);
+        let mut catalog = Catalog::new(request.input, layout);
         compiler::adopt(&mut catalog)?;
+        needed::by_core(&mut catalog)?;
+        catalog.claim_new_libraries()?;
+        release::set_aside_unknown_targets(&mut catalog, &declared, &mut findings);
         let release = Release::choose(
             &catalog,
             request.families,
@@ -223,7 +225,7 @@ impl Plan {
         )?;
         match layout.os {
             Os::Linux => {
-                needed::from_input(&mut catalog, &release)?;
+                needed::by_other_wheels(&mut catalog, &release)?;
                 adopt::rocm_libraries(&mut catalog, &release, search_path)?;
             }
             Os::Windows => {
@@ -249,7 +251,7 @@ impl Plan {
                 .collect();
             vendor::third_party(payload, &below, later, &catalog, search_path, &mut findings)?;
             licenses::from_shared_trees(payload, &catalog);
-            gaps::record(payload, &catalog);
+            gaps::record(payload, &catalog, &release);
             forward::opened_names(payload, &below, &catalog)?;
             relink::all(payload, &below, layout, &mut findings)?;
             if payload.role == Role::Devel {

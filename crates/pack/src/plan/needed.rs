@@ -9,7 +9,7 @@ use std::iter::once;
 use rocwheel_base::error::Result;
 use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_binary::elf::RunPath;
-use rocwheel_model::layout::{Claim, Family, Folder, Role};
+use rocwheel_model::layout::{Claim, Folder, Role};
 
 use super::assemble::resolve_links;
 use super::assign::overlay;
@@ -31,28 +31,39 @@ struct Pool {
     real_paths: HashMap<PrefixPath, PrefixPath>,
 }
 
-pub(super) fn from_input(catalog: &mut Catalog, release: &Release) -> Result<()> {
-    let mut taken_by_all = HashSet::new();
-    // Generic files first, so that what they pull into core does not depend on the families.
+type Claimed<'c, 'l> = &'c (Entry, Claim<'l>);
+
+/// Core takes what it needs first, so that it does not depend on what else the input has.
+pub(super) fn by_core(catalog: &mut Catalog) -> Result<()> {
+    let entries = catalog.generic();
+    let gained = gather(Role::Core, &entries, &Pool::of(&entries, catalog), catalog)?;
+    add(gained, Role::Core, catalog);
+    Ok(())
+}
+
+pub(super) fn by_other_wheels(catalog: &mut Catalog, release: &Release) -> Result<()> {
     for family in once(None).chain(release.built.iter().map(Some)) {
-        let pool = Pool::of(catalog, release, family);
+        let pool = Pool::of(&release.entries_for(catalog, family), catalog);
         if family.is_none() {
             offer_for_vendoring(&pool, catalog);
         }
+        // A family may have its own build of a part of core.
         for role in [Role::Core, Role::Libraries, Role::Profiler] {
-            for entry in gather(role, &pool, catalog, release, family)? {
-                if entry.target().is_none() {
-                    taken_by_all.insert(entry.origin.clone());
-                }
-                catalog.entries.push((entry, Claim::Wheel(role)));
-            }
+            let gained = gather(role, &release.entries_for(catalog, family), &pool, catalog)?;
+            add(gained, role, catalog);
         }
     }
-    // The devel root links to the runtime wheels' files, and needs no copy.
-    (catalog.entries).retain(|(entry, claim)| {
-        *claim != Claim::Wheel(Role::Devel) || !taken_by_all.contains(&entry.origin)
-    });
     Ok(())
+}
+
+fn add(gained: Vec<Entry>, role: Role, catalog: &mut Catalog) {
+    // The devel root links to the runtime wheels' files, and needs no copy.
+    let generic = gained.iter().filter(|entry| entry.target().is_none());
+    let taken: HashSet<_> = generic.map(|entry| &entry.origin).collect();
+    (catalog.entries).retain(|(entry, claim)| {
+        *claim != Claim::Wheel(Role::Devel) || !taken.contains(&entry.origin)
+    });
+    (catalog.entries).extend(gained.into_iter().map(|entry| (entry, Claim::Wheel(role))));
 }
 
 fn offer_for_vendoring(pool: &Pool, catalog: &mut Catalog) {
@@ -76,15 +87,9 @@ fn is_third_party(real: &Entry, catalog: &Catalog) -> bool {
 }
 
 /// The entries that one wheel must gain, transitively.
-fn gather(
-    role: Role,
-    pool: &Pool,
-    catalog: &Catalog,
-    release: &Release,
-    family: Option<&Family>,
-) -> Result<Vec<Entry>> {
+fn gather(role: Role, entries: &[Claimed], pool: &Pool, catalog: &Catalog) -> Result<Vec<Entry>> {
     let (mut present, mut pending) = (BTreeSet::new(), Vec::new());
-    for (entry, claim) in release.entries_for(catalog, family) {
+    for (entry, claim) in entries {
         if [Role::Core, role].map(Claim::Wheel).contains(claim) {
             present.insert(entry.path.file_name().to_owned());
         }
@@ -112,8 +117,8 @@ fn gather(
 }
 
 impl Pool {
-    fn of(catalog: &Catalog, release: &Release, family: Option<&Family>) -> Self {
-        let mut entries = release.entries_for(catalog, family);
+    fn of(entries: &[Claimed], catalog: &Catalog) -> Self {
+        let mut entries = entries.to_vec();
         let all = overlay(entries.iter().map(|(entry, _)| entry));
         entries.retain(|(entry, claim)| {
             entry.path.file_name().contains(".so")
@@ -168,8 +173,15 @@ impl Pool {
                 return None;
             }
             let mut places = folders.iter().map(|folder| folder.join(name));
-            let candidate =
-                &self.by_real_path[places.find_map(|path| self.real_paths.get(&path))?];
+            let in_reach = places.find_map(|path| self.real_paths.get(&path));
+            // A distribution's loader knows more folders, such as Fedora's lib64/rocm/llvm/lib.
+            let in_rocms_folder = || {
+                let is_it =
+                    |path: &&PrefixPath| path.file_name() == name && layout.projects.is_rocms(path);
+                self.real_paths
+                    .get(self.real_paths.keys().filter(is_it).min()?)
+            };
+            let candidate = &self.by_real_path[in_reach.or_else(in_rocms_folder)?];
             (!is_third_party(&candidate.real, catalog)).then_some(candidate)
         };
         // A name among its strings may never be opened, so it only pulls in files that no rule claims.

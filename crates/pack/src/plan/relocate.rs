@@ -20,6 +20,10 @@ const MAX_SIZE: u64 = 1 << 20;
 /// The characters of a path in these files.
 const PATH: &str = r"[\w.+/-]";
 
+/// Matches a line that says where the package itself is: a target's property, or any of pkg-config's.
+static DESCRIBES_PACKAGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*(?:INTERFACE|IMPORTED)_|^[\w.]+[=:]").expect("it is valid"));
+
 pub(super) struct Relocator<'a> {
     catalog: &'a Catalog<'a>,
     /// The paths that some wheel takes.
@@ -62,11 +66,19 @@ impl<'a> Relocator<'a> {
             if let Some(old_path) = &entry.moved_from {
                 text = rewriter.correct_upward_paths(&text, paths::parent(old_path), folder);
             }
-            text = rewriter.make_relative(&text, |path| {
-                let path = &PrefixPath::new(path);
-                let is_packed = self.packed.contains_key(path) || path.is_folder_in(&self.packed);
-                is_packed.then(|| format!("{own_folder}/{}", paths::relative(folder, path)))
+            let lines = text.split_inclusive('\n').map(|line| {
+                rewriter.make_relative(line, |path| {
+                    let path = &PrefixPath::new(path);
+                    let is_packed =
+                        self.packed.contains_key(path) || path.is_folder_in(&self.packed);
+                    // Elsewhere, /usr/include is where the system's own headers are looked for.
+                    let is_ours = DESCRIBES_PACKAGE.is_match(line)
+                        || self.catalog.layout.projects.is_rocms(path);
+                    (is_packed && is_ours)
+                        .then(|| format!("{own_folder}/{}", paths::relative(folder, path)))
+                })
             });
+            text = lines.collect();
         }
         text = rewriter.rename_folders(&text);
         if text != original {
@@ -107,6 +119,10 @@ impl<'a> Rewriter<'a> {
 
     fn rename_folders(&self, text: &str) -> String {
         let rename = |found: &Captures| {
+            // By itself, "lib64" may be a folder of any prefix, and often one of several to try.
+            if !found[1].ends_with('/') && !found[2].contains('/') {
+                return found[0].to_owned();
+            }
             let folder = self.layout.moved(&format!("{}/", &found[2]));
             format!("{}{}{}", &found[1], folder.trim_end_matches('/'), &found[3])
         };
@@ -173,15 +189,14 @@ fn names_of_own_folder(text: &str) -> HashSet<&str> {
     let mut files = HashSet::from(["CMAKE_CURRENT_LIST_FILE"]);
     let mut folders = HashSet::from(["CMAKE_CURRENT_LIST_DIR", "pcfiledir"]);
     for (_, [name, source, mode]) in DERIVATION.captures_iter(text).map(|found| found.extract()) {
-        match (
-            files.contains(source),
-            folders.contains(source),
-            takes_parent(mode),
-        ) {
-            (true, _, false) => files.insert(name),
-            (true, _, true) | (_, true, false) => folders.insert(name),
-            _ => folders.remove(name),
-        };
+        let (is_file, is_folder) = (files.contains(source), folders.contains(source));
+        if is_file && !takes_parent(mode) {
+            files.insert(name);
+        } else if is_file || (is_folder && !takes_parent(mode)) {
+            folders.insert(name);
+        } else {
+            folders.remove(name);
+        }
     }
     folders
 }

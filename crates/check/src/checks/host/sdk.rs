@@ -54,10 +54,13 @@ impl Checker<'_> {
         let Some(driver) = find(&compiler.drivers) else {
             return;
         };
-        let lacking = match (find(&compiler.clang), find(&compiler.device_libraries)) {
-            (None, _) => "compiler",
-            (_, None) => "device libraries",
-            _ => return,
+        let parts = [
+            (&compiler.clang, "compiler"),
+            (&compiler.linker, "lld"),
+            (&compiler.device_libraries, "device libraries"),
+        ];
+        let Some((_, lacking)) = parts.iter().find(|(files, _)| find(files).is_none()) else {
+            return;
         };
         self.add(Code::NoCompiler.at(
             driver,

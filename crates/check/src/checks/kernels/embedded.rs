@@ -106,6 +106,14 @@ impl Checker<'_> {
                 "Add that GPU's artifacts or device wheel.",
             );
             let finding = Code::MissingKernelFile.at(&archive, cause, remedy);
+            // The archive of a library with a database is shared with rocBLAS, and never a gap.
+            let library = self
+                .short_name(path)
+                .map(|name| &self.layout.libraries[name]);
+            if library.is_some_and(|library| library.kernels.is_some()) {
+                self.add(finding);
+                return Status::Missing;
+            }
             return self.lack_code(path, gpu, finding);
         };
         let archives = present.iter().filter_map(|(_, facts)| match facts {

@@ -32,7 +32,7 @@ pub struct Release {
 }
 
 impl Release {
-    fn family_of(&self, entry: &Entry) -> Option<&Family> {
+    pub(super) fn family_of(&self, entry: &Entry) -> Option<&Family> {
         self.artifact_families.get(entry.target()?)
     }
 
@@ -46,11 +46,7 @@ impl Release {
         family: Option<&Family>,
     ) -> Vec<&'c (Entry, Claim<'l>)> {
         let Some(family) = family else {
-            return catalog
-                .entries
-                .iter()
-                .filter(|(entry, _)| entry.target().is_none())
-                .collect();
+            return catalog.generic();
         };
         let has_own_artifacts = self
             .artifact_families

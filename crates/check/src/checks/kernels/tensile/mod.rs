@@ -172,8 +172,29 @@ impl<'a> Database<'_, 'a> {
             .filter_map(|(path, _)| paths::below(&self.owner.folder, path))
             .partition(|path| gpu_in_name(path) == Some(gpu));
         self.checker.layout.may_lack(self.owner.short_name, gpu)
+            && !self.has_misplaced_index()
             && its_own.iter().all(|path| is_gap_record(path))
             && (!its_own.is_empty() || others.iter().any(|path| rules.is_index(path)))
+    }
+
+    /// Whether this GPU's index lies where no library will read it, in the wheel or in the input.
+    fn has_misplaced_index(&self) -> bool {
+        let (tree, layout) = (self.checker.tree, self.checker.layout);
+        let names = self
+            .owner
+            .rules
+            .index
+            .iter()
+            .filter(|name| name.contains("{gpu}"));
+        let names: Vec<_> = names.map(|name| self.for_gpu(name)).collect();
+        let is_index = |name: &str| names.iter().any(|index| name.starts_with(index));
+        let is_anothers = |path: &SitePath| {
+            (layout.kernel_owner(&path.in_prefix()))
+                .is_some_and(|(owner, _)| owner != self.owner.short_name)
+        };
+        let mut packed = tree.package_of(self.owner.path).dir.contents(&tree.files);
+        packed.any(|(path, _)| is_index(path.file_name()) && !is_anothers(path))
+            || tree.unpacked.keys().any(|name| is_index(name))
     }
 
     fn lack_file(&mut self, name: &str, needed_by: &SitePath) {
