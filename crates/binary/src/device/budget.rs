@@ -7,6 +7,9 @@ use std::sync::{Condvar, Mutex};
 /// Room for one bundle of the largest size that is held, and a few small ones.
 const TOTAL: u64 = 144 << 20;
 
+const LARGE: u64 = 32 << 20;
+const UNPOISONED: &str = "no thread panics with the lock";
+
 static RESERVED: Mutex<u64> = Mutex::new(0);
 static RELEASED: Condvar = Condvar::new();
 
@@ -28,6 +31,9 @@ impl Reservation {
         let reserved = RELEASED.wait_while(RESERVED.lock().expect(UNPOISONED), must_wait);
         *reserved.expect(UNPOISONED) += bytes;
         OWN.set(OWN.get() + bytes);
+        if bytes >= LARGE {
+            return_freed_memory();
+        }
         Self {
             bytes,
             on_this_thread: PhantomData,
@@ -43,4 +49,12 @@ impl Drop for Reservation {
     }
 }
 
-const UNPOISONED: &str = "no thread panics with the lock";
+/// glibc keeps freed blocks of up to 32 MB for each thread, which would add 100 MB to the peak.
+#[allow(unsafe_code, reason = "it calls glibc")]
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
