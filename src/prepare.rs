@@ -28,6 +28,8 @@ pub struct Recipe {
     /// The wheels given as `--runtime`.
     pub runtimes: Vec<PathBuf>,
     pub cache: Option<cache::Settings>,
+    /// False for the commands that only predict a build.
+    pub writes_wheels: bool,
 }
 
 pub struct Prepared {
@@ -51,6 +53,10 @@ impl Recipe {
     }
 
     pub fn plan(&self, input: Input, layout: &Layout) -> Result<Plan> {
+        let runtime = Runtime::gather(&self.runtimes, &self.native_module)?;
+        // An input for another platform is not at fault because no --runtime was given to check it.
+        let is_foreign = |target| runtime.modules(target).is_empty();
+        let goes_without = !self.writes_wheels && input.target(layout)?.is_some_and(is_foreign);
         Plan::make(Request {
             input,
             layout,
@@ -58,7 +64,7 @@ impl Recipe {
             release_families: &self.release_families,
             shape: self.shape.clone(),
             search_path: &SearchPath::new(&self.search_path)?,
-            runtime: &Runtime::gather(&self.runtimes, &self.native_module)?,
+            runtime: (!goes_without).then_some(&runtime),
         })
     }
 

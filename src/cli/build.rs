@@ -93,6 +93,7 @@ impl Build {
                 folder,
                 max_size: self.cache_size,
             }),
+            writes_wheels: true,
             ..self.input.recipe(native_module)
         };
         let options = Options {

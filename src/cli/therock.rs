@@ -107,6 +107,7 @@ impl TheRock {
             waivers: self.waivers,
             layout: self.layout,
             native_module: native_module.to_owned(),
+            writes_wheels: true,
             ..Recipe::default()
         };
         let options = Options {

@@ -181,7 +181,8 @@ pub struct Request<'a> {
     pub release_families: &'a [String],
     pub shape: Shape,
     pub search_path: &'a SearchPath,
-    pub runtime: &'a Runtime,
+    /// `None` leaves rocwheel's own binaries out, with no warning.
+    pub runtime: Option<&'a Runtime>,
 }
 
 #[derive(Debug)]
@@ -238,7 +239,9 @@ impl Plan {
         for assignment in assign::to_wheels(&catalog, &release, &mut findings)? {
             let mut payload =
                 assemble::payload(&catalog, &release, &assignment, &relocator, &mut findings)?;
-            launch::replace_links(&mut payload, request.runtime, target, &mut findings);
+            if let Some(runtime) = request.runtime {
+                launch::replace_links(&mut payload, runtime, target, &mut findings);
+            }
             payloads.push(payload);
         }
         for index in 0..payloads.len() {
@@ -259,7 +262,9 @@ impl Plan {
             }
         }
         findings.extend(no_rocm(&payloads));
-        findings.extend(payloads[0].add_native_modules(request.runtime, target));
+        if let Some(runtime) = request.runtime {
+            findings.extend(payloads[0].add_native_modules(runtime, target));
+        }
         let unpacked = catalog.report_unpacked(&payloads, &mut findings);
         Ok(Self {
             release,
