@@ -105,7 +105,7 @@ def test_a_runtime_older_than_its_user(folder):
 
 def test_a_program_finds_only_the_dlls_beside_it(folder):
     link(folder / "hipconfig.exe", imports={"rocm_kpack.dll": ["f"]}, exports=[])
-    assert is_quiet(checked(folder))
+    assert is_quiet(check(folder.parent))
     tools = folder.parent / "lib/llvm/bin"
     link(tools / "offload-arch.exe", imports={"rocm_kpack.dll": ["f"]}, exports=[])
     assert "where Windows will not look" in checked(folder).only("missing-library")["cause"]
