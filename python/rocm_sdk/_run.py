@@ -38,7 +38,8 @@ def run(command: Sequence[str], target: str | None, time_limit: int | None) -> i
     except OSError as error:
         remedy = "Check its name, its permissions and the interpreter that it names."
         code = _NOT_FOUND if error.errno == errno.ENOENT else _CANNOT_RUN
-        return _fail(f"cannot run {command[0]}: {error.strerror or error}\n  {remedy}", code)
+        cause = os.strerror(error.errno) if error.errno else error
+        return _fail(f"cannot run {command[0]}: {cause}\n  {remedy}", code)
 
 
 def _fail(message: str, code: int) -> int:
