@@ -97,8 +97,9 @@ def _simulate(command: Sequence[str], target: str, time_limit: int | None) -> in
     if sys.platform != "linux":
         return _fail("--simulate: the simulator is for Linux only\n  Leave it out.", _BAD_USAGE)
     module = _extension.native()
-    if module is None:
-        cause = "rocm-sdk-core has no extension module that this Python can load"
+    # One that came from an older `--runtime` wheel lacks the function.
+    if module is None or not hasattr(module, "simulate"):
+        cause = "rocm-sdk-core has no up-to-date extension module that this Python can load"
         return _fail(f"--simulate: {cause}\n  Reinstall it, or use another Python.", _BAD_USAGE)
     manifest = _dist_info.ALL_PACKAGES["core"].manifest_path()
     code: int = module.simulate(manifest, target, time_limit, command)
