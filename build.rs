@@ -61,8 +61,6 @@ fn ship(member: &str, profile: &str, file: &str, name: &str) {
         .args(["build", "--locked", "--target", &target])
         .arg(format!("--package=rocwheel-{member}"))
         .args((profile != "debug").then(|| format!("--profile={profile}")))
-        // Development builds would spend minutes optimising every dependency a second time.
-        .arg(r#"--config=profile.dev.package."*".opt-level=0"#)
         .arg("--target-dir")
         .arg(&folder)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")

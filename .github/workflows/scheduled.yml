@@ -18,6 +18,8 @@ jobs:
     container:
       # The corpora come from Debian's own mirror.
       image: rust:1.95-bookworm
+      # scripts/with-glibc makes a mount namespace.
+      options: --privileged
       volumes:
         - /usr/local/lib/android:/unused/android
         - /usr/share/dotnet:/unused/dotnet
