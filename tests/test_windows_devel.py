@@ -90,7 +90,9 @@ def test_the_devel_root_is_expanded_once_and_undone_by_pip(windows, installed, t
         "llvm/bin/clang.exe",
     ):
         assert (root / path).is_file()
-    assert check(environment.root).succeeded().findings(severity="warning") == []
+    # The stand-in hipcc has no device libraries.
+    warnings = check(environment.root).succeeded().findings(severity="warning")
+    assert [finding["code"] for finding in warnings] == ["no-compiler"]
 
     environment.pip("uninstall", "--yes", "rocm-sdk-devel")
     assert not [path for path in root.rglob("*") if path.is_file()]
