@@ -16,6 +16,8 @@ from measure import ROOT, Run, filler, milliseconds, output_of, timed
 ROCWHEEL = Path(sys.executable).with_name("rocwheel")
 PRELOADS = ["amdhip64", "hipblaslt"]
 GROUPS = ["peer", "default", "keep-all", "cache", "threads", "scale", "check", "load"]
+# It downloads 15 GB, so it runs only if it is asked for.
+STACKS = "stacks"
 
 
 class Bench:
@@ -142,6 +144,13 @@ class Bench:
         difference = f"{ours_ms - bare_ms:+.1f} ms ({ours_ms:.1f} against {bare_ms:.1f})"
         self.figures["`initialize_process`, against bare ctypes"] = difference
 
+    def stacks(self) -> None:
+        for name in ("rocm6", "rocm7", "conda"):
+            folder = Path(output_of(ROOT / "scripts/make-wide", name).strip())
+            prefix = folder if name == "conda" else folder / "usr"
+            flags = ["--family", "gfx1100", "--allow", "missing-library:librccl.so*"]
+            self.build(f"`{name}`, whole", prefix, *flags, once=True)
+
     def tables(self) -> str:
         rows = ["| Run | Wall s | CPU s | Resident MB | Output MB |", "|---|--:|--:|--:|--:|"]
         for name, run in self.runs.items():
@@ -164,7 +173,8 @@ def main() -> None:
     parser.add_argument("artifacts", type=Path, help="TheRock artifacts of one family")
     parser.add_argument("--peer", metavar="COMMAND", help="packs {input} into {out}")
     parser.add_argument("--auditor", metavar="COMMAND", help="examines {wheel}")
-    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, metavar="GROUP")
+    groups = [*GROUPS, STACKS]
+    parser.add_argument("--only", nargs="+", choices=groups, default=GROUPS, metavar="GROUP")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each quick command")
     options = parser.parse_args()
     output_of("cargo", "build", "--release", "-qp", "floor", "--manifest-path", ROOT / "Cargo.toml")
@@ -174,7 +184,7 @@ def main() -> None:
             shutil.copyfile(path, "/dev/null")
     with tempfile.TemporaryDirectory(prefix="rocwheel-bench-") as scratch:
         bench = Bench(options, Path(scratch))
-        for group in GROUPS:
+        for group in groups:
             if group in options.only:
                 getattr(bench, group.replace("-", "_"))()
         print(bench.tables())
