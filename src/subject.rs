@@ -1,14 +1,17 @@
 //! `rocwheel check`: recognises each PATH by its content and makes trees of them.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Waiver;
 use rocwheel_check::Report;
 use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::Layout;
+use rocwheel_model::names;
+use rocwheel_pack::input;
 use rocwheel_wheel::distributions_at;
-use rocwheel_wheel::environment::site_packages;
+use rocwheel_wheel::environment::{distributions, site_packages};
 
 use crate::prepare::Recipe;
 
@@ -25,14 +28,15 @@ impl Subject {
         let mut layout = Layout::load(recipe.layout.as_deref())?;
         let (mut trees, mut wheels, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths {
-            let found = distributions_at(path)?;
-            if let Some(site) = site_packages(path)? {
+            if let Some(site) = environment_at(path, &layout)? {
                 trees.push(Tree::of_environment(&site, &mut layout)?);
-            } else if found.is_empty() {
-                inputs.push(path.clone());
-            } else {
-                wheels.extend(found);
+                continue;
             }
+            let found = distributions_at(path)?;
+            if found.is_empty() || input::is_prefix_or_artifacts(path) {
+                inputs.push(path.clone());
+            }
+            wheels.extend(found);
         }
         if !wheels.is_empty() {
             wheels.sort();
@@ -60,6 +64,24 @@ impl Subject {
     pub fn check(&self) -> Report {
         rocwheel_check::trees(&self.trees, &self.layout, &self.waivers)
     }
+}
+
+/// The site-packages of an environment, unless its ROCm is conda's packages and not wheels. Then it
+/// is a prefix, as it is to `build`.
+fn environment_at(path: &Path, layout: &Layout) -> Result<Option<PathBuf>> {
+    let Some(site) = site_packages(path)? else {
+        return Ok(None);
+    };
+    let mut libraries = fs::read_dir(path.join(layout.library_dir().as_str()))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let has_runtime = libraries.any(|file| layout.is_runtime(&file.file_name().to_string_lossy()));
+    let is_prefix = has_runtime
+        && !distributions(&site)?
+            .iter()
+            .any(|each| names::is_rocm(&each.name));
+    Ok((!is_prefix).then_some(site))
 }
 
 /// For built wheels, `--family` asks whether they serve those GPUs, whatever they claim.

@@ -1,6 +1,8 @@
 """Rules that two parts of rocwheel depend on: both must reach the same answer."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -142,3 +144,38 @@ def test_the_smoke_test_reads_the_drivers_gpus_as_rocm_sdk_does(sample_environme
     nodes = machine.test(sample_environment, "--list").json["machine"]["nodes"]
     assert [node["target"] for node in nodes] == seen
     assert seen == ["gfx1100", "gfx90a", *["gfx942"] * 8, "gfx1151"]
+
+
+def test_check_takes_a_folder_for_what_build_does(sdk, tmp_path):
+    def packages():
+        built = build(sdk, "--family", "gfx1100", "--dry-run", out=tmp_path).succeeded()
+        names = [
+            {each["name"] for each in result.json["packages"]}
+            for result in (built, check(sdk, "--family", "gfx1100"))
+        ]
+        assert names[0] <= names[1]
+        return names[0]
+
+    put(sdk / "conda-meta/history")
+    put(sdk / "lib/python3.11/site-packages/pip/__init__.py")
+    assert "rocm-sdk-libraries-gfx1100" in packages()
+    shutil.rmtree(sdk / "lib/python3.11")
+    wheels.create(sdk, "unrelated", {"unrelated.py": b""})
+    assert "rocm-sdk-libraries-gfx1100" in packages()
+
+
+def test_the_devel_root_and_a_second_build_leave_out_the_same_files(sdk, tmp_path):
+    put(sdk / "include/rocblas/rocblas.h")
+    build(sdk, "--family", "gfx1100", out=tmp_path / "dist").succeeded()
+    environment = Environment.create(tmp_path / "venv")
+    environment.install(tmp_path / "dist", "rocm[devel]", installer="uv")
+    root = Path(run(environment.root / "bin/rocm-sdk", "path", "--root").stdout.strip())
+    core = {path.name for path in (environment.site / CORE).iterdir()}
+    assert {name for name in core if not (root / name).exists()} >= {
+        "_native.abi3.so",
+        "librocwheel_simulator.so",
+    }
+    assert not list(root.glob(".rocwheel/*.json"))
+    assert (
+        not build(tmp_path / "dist", out=tmp_path / "again").succeeded().findings("unclaimed-file")
+    )

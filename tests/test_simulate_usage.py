@@ -2,8 +2,9 @@
 
 import pytest
 
-from support.commands import check, rocwheel
+from support.commands import build, check, rocwheel
 from support.environments import Environment
+from support.inputs import put
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,14 @@ def test_stand_in_libraries_do_not_pass_for_simulated_ones(environment, sample_d
         ("gfx1101", "skipped")
     ]
     assert result.findings("unchecked-simulation", "unchecked")
+
+
+def test_check_simulates_a_gpu_that_a_layout_adds(sdk, tmp_path):
+    layout = put(tmp_path / "own.toml", 'extends = "linux"\n[gpus]\ngfx1199 = {}\n')
+    waivers = ["--allow", "no-kernels", "--allow", "missing-device-code"]
+    build(sdk, "--family", "gfx1199", "--layout", layout, *waivers, out=tmp_path / "d").succeeded()
+    result = check(tmp_path / "d", "--simulate").succeeded()
+    assert [run["target"] for run in result.json["simulated"]] == ["gfx1199"]
 
 
 def test_check_runs_nothing_from_unsound_wheels(dist):

@@ -46,9 +46,8 @@ class PackageEntry:
         if self.logical_name == "device":
             # It has no folder of its own.
             host = ALL_PACKAGES["libraries"].get_py_package(target_family)
-            manifest = f"/.rocwheel/{self.get_dist_package_name(target_family)}.json"
             folders = (host and host.submodule_search_locations) or []
-            return any(os.path.exists(folder + manifest) for folder in folders)  # noqa: PTH110
+            return any(map(os.path.exists, (self._manifest(f, target_family) for f in folders)))
         spec = self.get_py_package(target_family)
         return spec is not None and spec.origin is not None
 
@@ -59,7 +58,9 @@ class PackageEntry:
         # An uninstall can leave an empty folder, which Python takes for a package with no origin.
         if spec is None or spec.origin is None:
             return None
-        folder = spec.origin.rpartition(os.sep)[0]
+        return self._manifest(spec.origin.rpartition(os.sep)[0], family)
+
+    def _manifest(self, folder: str, family: str | None) -> str:
         return f"{folder}/.rocwheel/{self.get_dist_package_name(family)}.json"
 
     def libraries(self) -> dict[str, Library]:

@@ -12,11 +12,10 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from . import _release
 from ._devel_wheel import Devel
 
 FAILURES = (OSError, ValueError, tarfile.TarError, csv.Error)
-# In a payload, these are the packager's and not ROCm's.
-_SCAFFOLDING = ("__init__.py", "__pycache__/", ".rocwheel/", "_native.", "librocwheel_")
 
 
 def expand(devel: Devel) -> None:
@@ -79,7 +78,7 @@ def _link(devel: Devel, own_dist_info: Path) -> None:
             folder, _, rest = path.partition("/")
             if (
                 folder == payload
-                and not rest.startswith(_SCAFFOLDING)
+                and not rest.startswith(tuple(_release.ADDED_BY_PACKAGER))
                 and "__pycache__" not in rest
             ):
                 files[f"{root}/{rest}"] = (path, dist_info)

@@ -16,3 +16,5 @@ SUFFIX: str
 PACKAGES: dict[str, str]
 TARGETS: tuple[str, ...]
 LIBRARIES: dict[str, _Library]
+ADDED_BY_PACKAGER: list[str]
+"""How the paths in a payload start that are not ROCm's."""

@@ -46,7 +46,7 @@ pub struct Build {
     #[arg(long, value_name = "F", requires = "linux_families")]
     windows_families: Vec<String>,
 
-    /// How kernels are shared out among wheels [default: as the input asks, else family]
+    /// How kernels are divided among wheels [default: as the input asks, else family]
     #[arg(long, value_enum, ignore_case = true)]
     split: Option<Split>,
 

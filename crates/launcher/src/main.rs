@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use windows::hand_over;
 
 /// Linux's `PATH_MAX`.
-const MAX_WAY: i64 = 4096;
+const MAX_TRAILER: i64 = 4096;
 /// What a shell returns for a command that it cannot find.
 const CANNOT_RUN: u8 = 127;
 
@@ -37,7 +37,7 @@ fn target() -> io::Result<PathBuf> {
     let mut path = env::current_exe()?;
     let mut own = File::open(&path)?;
     let mut tail = Vec::new();
-    own.seek(SeekFrom::End(-MAX_WAY))?;
+    own.seek(SeekFrom::End(-MAX_TRAILER))?;
     own.read_to_end(&mut tail)?;
     let relative_path = tail.rsplit(|&byte| byte == 0).next().unwrap_or_default();
     path.pop();

@@ -2,9 +2,7 @@
 
 use rocwheel_base::paths::PrefixPath;
 
-use crate::manifest;
-
-const THEROCK_DEVEL_LINKS: &str = ".devel_links";
+const MODULE_START: &str = "_native.";
 /// Holds the devel wheel's files until they are first used.
 pub const DEVEL_TAR: &str = "_devel.tar";
 /// Beside the extension module, on Linux. It is only ever opened by its path.
@@ -12,7 +10,7 @@ pub const SIMULATOR: &str = "librocwheel_simulator.so";
 
 /// Whether a file name is that of the extension module, for any platform and ABI.
 pub fn is_module(name: &str) -> bool {
-    name.starts_with("_native.")
+    name.starts_with(MODULE_START)
 }
 
 /// Whether a file of the rocwheel package is copied to the top of the core wheel.
@@ -31,14 +29,21 @@ pub fn is_gap_record(name: &str) -> bool {
     name.starts_with(GAP_RECORD)
 }
 
-/// Whether a packager, rocwheel or TheRock's, added this file to a payload. Python may have
-/// compiled it since.
+/// How the paths start that a packager, rocwheel or TheRock's, adds to a payload, or that Python
+/// compiles from those. `rocm_sdk` has this list too, from here.
+pub const ADDED_BY_PACKAGER: [&str; 6] = [
+    "__init__.py",
+    "__pycache__/",
+    MODULE_START,
+    SIMULATOR,
+    ".rocwheel/",
+    ".devel_links/",
+];
+
 pub fn is_added_by_packager(path: &PrefixPath) -> bool {
-    match path.split_once('/') {
-        Some(("__pycache__", name)) => name.starts_with("__init__."),
-        Some((folder, _)) => [manifest::FOLDER, THEROCK_DEVEL_LINKS].contains(&folder),
-        None => path.as_str() == "__init__.py" || is_in_core(path),
-    }
+    ADDED_BY_PACKAGER
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 #[cfg(test)]

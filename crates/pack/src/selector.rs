@@ -10,6 +10,7 @@ use pep440_rs::Version;
 use rocwheel_base::read::ReadAt;
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_model::names;
+use rocwheel_model::own_files::ADDED_BY_PACKAGER;
 use rocwheel_wheel::{
     ConsoleScript, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel, sources,
 };
@@ -150,7 +151,8 @@ fn release_module(release: &Release, version: &Version, layout: &Layout) -> Stri
     });
     format!(
         "\"\"\"What this release holds. Written by rocwheel.\"\"\"\n\n\
-         VERSION = {}\nFAMILIES = {}\nPLATFORMS = {}\nSUFFIX = {}\nPACKAGES = {}\nTARGETS = {}\nLIBRARIES = {}\n",
+         VERSION = {}\nFAMILIES = {}\nPLATFORMS = {}\nSUFFIX = {}\nPACKAGES = {}\nTARGETS = {}\nLIBRARIES = {}\n\
+         ADDED_BY_PACKAGER = {}\n",
         json!(version.to_string()),
         dict(families.collect()),
         json!(BTreeMap::from_iter(platforms)),
@@ -158,6 +160,7 @@ fn release_module(release: &Release, version: &Version, layout: &Layout) -> Stri
         json!(packages),
         tuple(&Vec::from_iter(targets)),
         dict(libraries.collect()),
+        json!(ADDED_BY_PACKAGER),
     )
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Image;
 
 /// No user address space reaches further.
-const MAX_ADDRESS: u64 = 1 << 47;
+const END_OF_USER_SPACE: u64 = 1 << 47;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Flaw {
@@ -47,7 +47,7 @@ impl Image {
                 Flaw::Unloadable("its PT_PHDR is not covered by a PT_LOAD".into()),
             ),
             (
-                (self.loads()).any(|s| s.p_vaddr.saturating_add(s.p_memsz) > MAX_ADDRESS),
+                (self.loads()).any(|s| s.p_vaddr.saturating_add(s.p_memsz) > END_OF_USER_SPACE),
                 Flaw::Unloadable("a PT_LOAD lies outside any address space".into()),
             ),
             (

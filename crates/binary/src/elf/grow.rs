@@ -13,12 +13,12 @@ use rocwheel_base::content::Content;
 use rocwheel_base::read::malformed;
 
 use super::Image;
+use super::image::MAX_ADDRESS;
 
 /// The largest `.bss` that is written out as zeros. For a larger one, a note's program header is
 /// turned into a new segment instead.
 const MAX_SPELLED_OUT_BSS: u64 = 1 << 20;
 const MAX_ALIGN: u64 = 1 << 30;
-const MAX_ADDRESS: u64 = 1 << 40;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Place {

@@ -16,6 +16,9 @@ use rocwheel_base::read::{ReadAt, malformed};
 use scroll::ctx::{SizeWith, TryFromCtx, TryIntoCtx};
 use scroll::{LE, Pread, Pwrite};
 
+/// Above this, sums of addresses and sizes could overflow in an edit. No real file comes near it.
+pub(super) const MAX_ADDRESS: u64 = 1 << 40;
+
 const CTX: Ctx = Ctx {
     container: Container::Big,
     le: LE,

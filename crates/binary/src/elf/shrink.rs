@@ -16,9 +16,9 @@ use rocwheel_base::content::Content;
 use rocwheel_base::read::malformed;
 
 use super::Image;
+use super::image::MAX_ADDRESS;
 
 const PAGE: u64 = 4096;
-const MAX_ADDRESS: u64 = 1 << 40;
 
 /// Replaces a section with `kept`, which must be no longer, and writes the headers.
 pub(super) fn replace_section(

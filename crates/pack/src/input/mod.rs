@@ -24,6 +24,12 @@ use part::Part;
 pub use rocwheel_base::walk::{Found, Node};
 pub use spool::Spool;
 
+/// Whether a build would take this folder for its own files, whatever wheels lie in it too.
+pub fn is_prefix_or_artifacts(folder: &Path) -> bool {
+    let parts = Part::all_of(folder).unwrap_or_default();
+    folder.is_dir() && parts.iter().any(|part| !matches!(part, Part::Wheel(_)))
+}
+
 /// A file or link of the input.
 #[derive(Debug, Clone)]
 pub struct Entry {

@@ -122,9 +122,7 @@ impl Checker<'_> {
                 supplier.remedy.clone(),
             ),
             (None, None) => {
-                let is_hip = layout
-                    .library_named(dll)
-                    .is_some_and(|(name, _)| name == "amdhip64");
+                let is_hip = layout.is_runtime(dll);
                 let supply = match is_hip {
                     true => &format!(
                         "{SUPPLY} To use the display driver's, give --layout windows-driver."
