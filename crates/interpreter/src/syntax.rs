@@ -216,7 +216,7 @@ impl Speller {
         let second = access.second.map(|(register, _)| vector(register, bits));
         let (target, data) = match access.action {
             Action::Load { .. } => (vector(first, bits << u8::from(second.is_some())), vec![]),
-            Action::LoadToLds => (String::new(), vec!["lds".to_owned()]),
+            Action::LoadToLds => (String::new(), vec![]),
             Action::Store { .. } => (
                 String::new(),
                 vec![vector(first, bits), second.unwrap_or_default()],
@@ -255,6 +255,7 @@ impl Speller {
             .into_iter()
             .chain(registers.concat())
             .chain(base)
+            .chain([when(matches!(access.action, Action::LoadToLds), "lds")])
             .chain(offsets)
             .collect()
     }

@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 
 const LIBRARIES: [&str; 3] = ["librocblas.so", "libhipblaslt.so", "libggml-hip.so"];
 
-const LEFT_UNKNOWN: [&str; 6] = [
+const LEFT_UNKNOWN: [&str; 8] = [
     // gfx11 halts a wave with these in case `s_trap` has returned, which here it never does.
     "MSG_RTN_GET_DOORBELL",
     "s_sethalt",
@@ -27,6 +27,8 @@ const LEFT_UNKNOWN: [&str; 6] = [
     "global_load_tr_",
     "v_cvt_sr_",
     "_xf32",
+    "s_atomic_",
+    "`s_store_",
 ];
 
 fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
@@ -128,7 +130,11 @@ fn check(gpu: &str, lanes: usize) {
     };
     let objdump = format!("{loader} {} {features}", llvm.unwrap().path().display());
     let mut wrong = agreement::check(gpu, lanes, llvm::disassemble_each(&objdump, gpu, distinct));
-    wrong.retain(|line| !LEFT_UNKNOWN.iter().any(|text| line.contains(text)));
+    wrong.retain(|line| {
+        !LEFT_UNKNOWN
+            .iter()
+            .any(|text| line.contains(text) && line.contains(": unknown"))
+    });
     assert!(wrong.is_empty(), "{gpu}:\n{}", wrong.join("\n"));
 }
 
