@@ -38,7 +38,9 @@ def test_the_simulator_models_no_hip_function(corpus_environment):
 def test_it_is_not_active_unless_it_is_asked_for(corpus_environment, program):
     core = corpus_environment.site / CORE
     env = {"LD_LIBRARY_PATH": f"{core}/lib", "LD_PRELOAD": f"{core}/librocwheel_simulator.so"}
-    assert "Simulated" not in run(program, "describe", env=env, check=False).stdout
+    result = run(program, "describe", env=env, check=False)
+    assert "Simulated" not in result.stdout
+    assert result.stdout or "hipGetDeviceCount" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,11 @@ def test_a_kernel_that_was_not_computed_fails_the_run(corpus_environment, progra
     assert re.search("cannot compute the kernel exotic: unknown instruction", result.stderr)
 
 
+def test_an_inner_runs_failure_fails_the_outer_run(corpus_environment, program):
+    inner = f"{corpus_environment.root}/bin/rocm-sdk run --simulate gfx1100 {program} unknown"
+    assert simulated(corpus_environment, "sh", "-c", f"{inner} || true").code == 1
+
+
 def test_an_allocations_last_byte_and_last_page_may_be_used(corpus_environment, program):
     simulated(corpus_environment, program, "store_last_byte", "load_in_page").succeeded()
 
@@ -73,6 +80,8 @@ def test_an_allocations_last_byte_and_last_page_may_be_used(corpus_environment, 
     ("case", "cause"),
     [
         ("store_past_end", r"writes 0x\w+065, outside any allocation, .*_store_b8.* in store\n"),
+        ("store_past_page", r"writes 0x\w+000, outside any allocation, .* in store\n"),
+        ("abandon", "ended while the simulated GPU was still running 1 kernel"),
         ("store_after_free", r"writes 0x\w+000, outside any allocation, .* in store\n"),
         ("load_past_page", r"reads 0x\w+000, outside any allocation, .* in load\n"),
         ("read_from_host", "the command was ended by SIGSEGV"),

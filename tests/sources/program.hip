@@ -203,7 +203,11 @@ static void touch(void (*how)(char *, long), long at, bool is_freed = false) {
   HIP(hipMalloc(&neighbour, 8));
   // The pages after an allocation may belong to the next one.
   if (at >= 4096 && neighbour > bytes) bytes = neighbour;
-  if (is_freed) HIP(hipFree(bytes));
+  if (is_freed) {
+    // The first launch allocates, and could be given the freed address.
+    how<<<1, 1>>>(bytes, at);
+    HIP(hipFree(bytes));
+  }
   how<<<1, 1>>>(bytes, at);
   (void)hipDeviceSynchronize();
 }
@@ -213,6 +217,20 @@ static void store_past_end() { touch(store, 101); }
 static void load_in_page() { touch(load, 4095); }
 static void load_past_page() { touch(load, 4096); }
 static void store_after_free() { touch(store, 0, true); }
+
+static void store_past_page() {
+  char *first, *second;
+  HIP(hipMalloc(&first, 4096));
+  HIP(hipMalloc(&second, 4096));
+  store<<<1, 1>>>(first < second ? first : second, 4096);
+  (void)hipDeviceSynchronize();
+}
+
+static void abandon() {
+  endless<<<1, 1>>>(counting());
+  usleep(500000);
+  _exit(0);
+}
 
 static void unknown() {
   exotic<<<1, 1>>>(counting());
@@ -244,6 +262,7 @@ int main(int count, char **names) {
     RUN(describe) RUN(kernel) RUN(streams_and_events) RUN(graph) RUN(copies) RUN(copies_2d)
     RUN(shared_memory) RUN(pool) RUN(globals) RUN(proc_address) RUN(forks) RUN(store_last_byte)
     RUN(store_past_end) RUN(load_in_page) RUN(load_past_page) RUN(store_after_free) RUN(unknown)
+    RUN(store_past_page) RUN(abandon)
     RUN(unknown_at_exit) RUN(hang) RUN(hang_deaf) RUN(read_from_host) EXPECT(!"a known name");
   }
 }

@@ -18,6 +18,11 @@ pub const ERROR_PREFIX: &str = "simulated GPU error: ";
 pub const TIMED_OUT: &str = "a kernel had not ended after";
 /// What its process then exits with, as under `timeout`.
 pub const TIMED_OUT_STATUS: i32 = 124;
+/// The journal's line for a kernel that has begun.
+pub const BEGUN: &str = "+";
+/// Set to 1, it has the runtime give each allocation a guard page. Otherwise small ones lie side by
+/// side, and a store past the end of one would land in the next.
+pub const SEPARATE_ALLOCATIONS: &str = "HSA_DISABLE_FRAGMENT_ALLOCATOR";
 /// The `code_object` of a kernel whose file is not known.
 pub const IN_MEMORY: &str = "an image in memory";
 
@@ -27,7 +32,7 @@ pub struct Settings {
     /// For one kernel, in seconds.
     pub time_limit: u64,
     /// A file that every process appends to: a line of JSON for each event, but only an empty line
-    /// for a kernel that was computed.
+    /// for a kernel that was computed. [`BEGUN`] comes before each kernel.
     pub journal: Option<PathBuf>,
     /// Whether a process keeps its events until it takes them.
     #[serde(default)]

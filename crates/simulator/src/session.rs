@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, OnceLock};
 use std::{env, mem};
 
-use simulator_protocol::{ERROR_PREFIX, Event, Settings, VARIABLE};
+use simulator_protocol::{BEGUN, ERROR_PREFIX, Event, Settings, VARIABLE};
 
 use crate::lock;
 
@@ -57,6 +57,13 @@ impl Reporter {
         }
         if self.keeps_events {
             keep(event);
+        }
+    }
+
+    /// Lets a journal show that a kernel was lost with its process.
+    pub fn begun(&self) {
+        if let Some(journal) = &self.journal {
+            append(journal, BEGUN.to_owned());
         }
     }
 

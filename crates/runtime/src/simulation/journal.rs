@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
-use simulator_protocol::{Event, Launch};
+use simulator_protocol::{BEGUN, Event, Launch};
 
 pub struct Journal {
     file: BufReader<File>,
     /// A line whose end has not been written yet.
     line: Vec<u8>,
     told: HashSet<String>,
+    begun: usize,
     pub computed: usize,
     pub failed: usize,
 }
@@ -22,6 +23,7 @@ impl Journal {
             file: BufReader::new(File::create_new(path)?),
             line: Vec::new(),
             told: HashSet::new(),
+            begun: 0,
             computed: 0,
             failed: 0,
         })
@@ -36,6 +38,10 @@ impl Journal {
                 self.computed += 1;
                 continue;
             }
+            if line.trim_ascii_end() == BEGUN.as_bytes() {
+                self.begun += 1;
+                continue;
+            }
             let event = serde_json::from_slice(&line)?;
             self.failed += usize::from(!matches!(event, Event::Unmodelled { .. }));
             let message = describe(event);
@@ -45,6 +51,21 @@ impl Journal {
         }
         Ok(news)
     }
+
+    /// The kernels that have begun, and of which nothing more has been heard.
+    pub fn unfinished(&self) -> usize {
+        self.begun.saturating_sub(self.computed + self.failed)
+    }
+}
+
+/// Makes the run that keeps this journal fail, because one inside it has.
+pub fn pass_on_failure(outer: &Path) -> io::Result<()> {
+    let event = Event::Refused {
+        call: "dispatch".to_owned(),
+        cause: "an inner `rocm-sdk run` failed on a kernel".to_owned(),
+    };
+    let line = serde_json::to_string(&event)? + "\n";
+    (File::options().append(true).open(outer)?).write_all(line.as_bytes())
 }
 
 fn describe(event: Event) -> String {
@@ -64,8 +85,6 @@ fn describe(event: Event) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
 
     #[test]

@@ -17,7 +17,7 @@ use rocwheel_binary::device::GpuTable;
 use rocwheel_model::layout::Patterns;
 use rocwheel_model::own_files::SIMULATOR;
 use serde::Deserialize;
-use simulator_protocol::{Gpu, Settings, VARIABLE};
+use simulator_protocol::{Gpu, SEPARATE_ALLOCATIONS, Settings, VARIABLE};
 use tempfile::TempDir;
 
 pub use simulator_protocol::DEFAULT_TIME_LIMIT;
@@ -108,6 +108,9 @@ impl Simulation {
         };
         for name in &VARIABLES.caches {
             setup.set(name, self.folder.path().join(name.to_lowercase()));
+        }
+        if env::var_os(SEPARATE_ALLOCATIONS).is_none() {
+            setup.set(SEPARATE_ALLOCATIONS, "1");
         }
         let settings = serde_json::to_string(&self.settings).unwrap_or_default();
         setup.set(VARIABLE, settings);

@@ -14,7 +14,7 @@ use rocwheel_model::manifest::Manifest;
 use signal_hook::low_level::signal_name;
 
 use super::Simulation;
-use super::journal::Journal;
+use super::journal::{Journal, pass_on_failure};
 use super::supervisor::Supervisor;
 
 pub struct Request<'a> {
@@ -47,7 +47,7 @@ pub fn run(request: &Request) -> Result<io::Result<ExitStatus>> {
     )?;
     let journal_path = simulation.folder.path().join("journal");
     let mut journal = Journal::create(&journal_path).at(&journal_path)?;
-    simulation.settings.journal = Some(journal_path.clone());
+    let outer_journal = simulation.settings.journal.replace(journal_path.clone());
     simulation.settings.keeps_events = false;
 
     let mut command = Command::new(program);
@@ -90,7 +90,13 @@ pub fn run(request: &Request) -> Result<io::Result<ExitStatus>> {
         say(&format!("the command was ended by {name}"));
     }
     let computed = text::count(journal.computed, "kernel");
-    Ok(Ok(match journal.failed {
+    if journal.unfinished() > 0 {
+        let kernels = text::count(journal.unfinished(), "kernel");
+        say(&format!(
+            "error: a process ended while the simulated GPU was still running {kernels}"
+        ));
+    }
+    Ok(Ok(match journal.failed + journal.unfinished() {
         0 => {
             say(&format!("the simulated GPU computed {computed}"));
             status
@@ -100,6 +106,9 @@ pub fn run(request: &Request) -> Result<io::Result<ExitStatus>> {
                 "error: the simulated GPU computed {computed} and failed on {failed}, so the \
                  command's results are not to be trusted"
             ));
+            if let Some(outer) = &outer_journal {
+                pass_on_failure(outer).at(outer)?;
+            }
             const EXIT_1: i32 = 1 << 8;
             if status.success() {
                 ExitStatus::from_raw(EXIT_1)

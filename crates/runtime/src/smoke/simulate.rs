@@ -11,6 +11,8 @@ use serde::Serialize;
 
 use super::child::Spawner;
 use super::context::{Context, Depth, Options};
+use super::explain::failures;
+use super::fault::Fault;
 use super::probe::{Probe, Usable};
 use super::python::Python;
 use super::report::{Check, Outcome};
@@ -70,6 +72,14 @@ pub fn every_target(
         context.simulate(&target)?;
         let kernels = &context.sdk.checked.packages[index];
         let probe = Probe::run(&context)?;
+        // An error code may be a polite refusal of this GPU, but a crash or a hang is not.
+        if let Probe::Failed(failure) = &probe
+            && !matches!(failure.fault, Fault::Status(_))
+        {
+            let doing = format!("starting HIP on a simulated {target}");
+            findings.push(failures::runtime_fault(&context, doing, failure));
+            continue;
+        }
         let Some(device) = probe.inventory().and_then(|found| found.devices.first()) else {
             findings.push(not_run(&match &probe {
                 Probe::Skipped(reason) => reason.to_string(),

@@ -27,3 +27,8 @@ pub fn watch(driver: &'static Driver, file: PathBuf) -> io::Result<()> {
     let name = "simulated GPU".to_owned();
     thread::Builder::new().name(name).spawn(watch).map(drop)
 }
+
+pub fn exit(driver: &Driver, cause: String) -> ! {
+    driver.reporter.refused(cause);
+    signal_hook::low_level::exit(128 + libc::SIGINT)
+}

@@ -7,7 +7,7 @@ use simulator_protocol::{Event, IN_MEMORY, Launch, Level, TIMED_OUT, TIMED_OUT_S
 
 use super::packet::Packet;
 use super::sizes::Allocations;
-use super::{Fault, copies};
+use super::{Fault, copies, interruption};
 use crate::driver::Driver;
 use rocwheel_interpreter::{Dispatch, Stop};
 
@@ -45,6 +45,7 @@ pub fn run(driver: &Driver, packet: &Packet, cancel: &AtomicBool) -> Result<(), 
                 time_limit: Duration::from_secs(seconds.min(u32::MAX.into())),
                 cancel,
             };
+            driver.reporter.begun();
             driver.interpreter.run(&dispatch, &allocations)
         }
         None => {
@@ -71,8 +72,7 @@ pub fn run(driver: &Driver, packet: &Packet, cancel: &AtomicBool) -> Result<(), 
         }),
         Err(Stop::Unsupported(reason)) => unfinished(reason),
         Err(Stop::Cancelled) if driver.queues.is_interrupted.load(Ordering::SeqCst) => {
-            (driver.reporter).refused(format!("a kernel was interrupted: {}", name()));
-            signal_hook::low_level::exit(128 + libc::SIGINT);
+            interruption::exit(driver, format!("a kernel was interrupted: {}", name()));
         }
         Err(Stop::Cancelled) => unfinished("its queue was destroyed while it ran".to_owned()),
         Err(Stop::Fault(cause)) => {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::io::{Errno, Result};
 
 use super::packet::{self, Packet, Progress};
-use super::{Fault, nap_after};
+use super::{Fault, interruption, nap_after};
 use crate::driver::Driver;
 use crate::driver::memory::Span;
 use crate::lock;
@@ -74,7 +74,7 @@ struct Control {
     stop: AtomicBool,
     /// Counts the polls that found nothing to do.
     idle_polls: AtomicU64,
-    /// When it began on the packet that it is carrying out.
+    /// When it was last idle, if it is not now.
     busy_since: Mutex<Option<SystemTime>>,
 }
 
@@ -160,9 +160,13 @@ impl Queues {
                 self.packets_done.fetch_add(1, Ordering::Release);
                 busy_at = Instant::now();
             } else {
+                *lock(&control.busy_since) = None;
                 control.idle_polls.fetch_add(1, Ordering::Release);
                 thread::park_timeout(nap_after(busy_at.elapsed()));
             }
+        }
+        if self.is_interrupted.load(Ordering::SeqCst) {
+            interruption::exit(driver, "the queued kernels were interrupted".to_owned());
         }
     }
 
@@ -171,14 +175,13 @@ impl Queues {
         let started = crate::driver::nanoseconds();
         let halted_at = *lock(&self.halted_at);
         let execute = AssertUnwindSafe(|| packet.execute(driver, &control.stop));
-        *lock(&control.busy_since) = Some(SystemTime::now());
+        lock(&control.busy_since).get_or_insert_with(SystemTime::now);
         let progress = match halted_at {
             Some(then) if then.elapsed() < TIME_TO_REACT => Ok(Progress::Waiting),
             Some(_) => Ok(Progress::Done),
             None => catch_unwind(execute)
                 .unwrap_or_else(|_| Err(Fault::at(0, "the simulator itself has failed"))),
         };
-        *lock(&control.busy_since) = None;
         match progress {
             Ok(Progress::Done) => {
                 ring.advance(packet);

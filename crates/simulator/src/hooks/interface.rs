@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rocwheel_binary::device::GpuTable;
-use simulator_protocol::{DEFAULT_TIME_LIMIT, Event, Gpu, Settings};
+use simulator_protocol::{DEFAULT_TIME_LIMIT, Event, Gpu, SEPARATE_ALLOCATIONS, Settings};
 
 use crate::driver::topology::PCI_LOCATION;
 use crate::{lock, session};
@@ -49,6 +49,13 @@ unsafe extern "C" fn rocwheel_simulator_start(target: *const c_char) -> c_int {
     if env::var_os(cache).is_none() && env::var_os(folder).is_none() {
         // SAFETY: this is documented to come before ROCm's libraries, and so before their threads.
         unsafe { env::set_var(cache, "0") };
+    }
+    // SAFETY: as above.
+    unsafe {
+        env::remove_var("HSA_OVERRIDE_GFX_VERSION");
+        if env::var_os(SEPARATE_ALLOCATIONS).is_none() {
+            env::set_var(SEPARATE_ALLOCATIONS, "1");
+        }
     }
     OWES_GLOBAL_HIP.store(true, Ordering::Relaxed);
     super::attach();
