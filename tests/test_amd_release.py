@@ -80,9 +80,6 @@ def test_a_whole_release_for_windows(windows, windows_trees, tmp_path, major, fo
     arguments = [release.prefix, "--family", FAMILY]
     if form == "artifacts":
         arguments = [release.as_artifacts(tmp_path / "artifacts")]
-    result = check(*arguments).succeeded()
-    assert [
-        each for each in result.findings(severity="warning") if each["code"] != "no-runtime"
-    ] == []
+    assert check(*arguments).succeeded().findings(severity="warning") == []
     environment = windows.pack_and_install(tmp_path / "packed", *arguments)
-    assert "Passed" in environment.rocm_sdk("test").stdout
+    assert environment.test().succeeded().computed("rocBLAS")
