@@ -118,5 +118,6 @@ def test_rocm7_computes_on_every_gpu_that_it_has_kernels_for(tmp_path):
     assert sorted(runs) == sorted(ROCM7_GPUS.split(","))
     for gpu, checks in runs.items():
         gemms = [each for each in checks if "BLAS" in each["library"] and each["name"] != "all"]
-        assert len(gemms) >= 12, gpu
+        has_hipblaslt = gpu in ("gfx908", "gfx90a") or gpu.startswith(("gfx11", "gfx12"))
+        assert len(gemms) >= (15 if has_hipblaslt else 12), gpu
         assert all("computed" in each["detail"] for each in gemms), (gpu, gemms)

@@ -100,7 +100,7 @@ struct Grid<'a> {
     launch: Launch,
     started: Instant,
     next: AtomicU64,
-    /// The lowest group that has stopped, and why.
+    /// The best rank among the groups that have stopped, and that group's reason.
     first_stopped: AtomicU64,
     stop: Mutex<Option<Stop>>,
 }
@@ -145,7 +145,9 @@ impl Grid<'_> {
         };
         if let Err((index, stop)) = worker.run_groups() {
             let mut first = locked(&self.stop);
-            if index < self.first_stopped.fetch_min(index, Relaxed) {
+            // A fault outranks any other reason, and then the lowest group's does.
+            let rank = u64::from(!matches!(stop, Stop::Fault(_))) << 63 | index.min(u64::MAX >> 2);
+            if rank < self.first_stopped.fetch_min(rank, Relaxed) {
                 *first = Some(stop);
             }
         }

@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 
 const LIBRARIES: [&str; 3] = ["librocblas.so", "libhipblaslt.so", "libggml-hip.so"];
 
-const LEFT_UNKNOWN: [&str; 8] = [
+const LEFT_UNKNOWN: [&str; 12] = [
     // gfx11 halts a wave with these in case `s_trap` has returned, which here it never does.
     "MSG_RTN_GET_DOORBELL",
     "s_sethalt",
@@ -26,7 +26,11 @@ const LEFT_UNKNOWN: [&str; 8] = [
     "ds_gws_",
     "global_load_tr_",
     "v_cvt_sr_",
+    "v_cvt_pk_u8_f32",
     "_xf32",
+    "v_mfma_f64_4x4x4",
+    "8_fp8",
+    "8_bf8",
     "s_atomic_",
     "`s_store_",
 ];

@@ -175,6 +175,19 @@ fn with_ecc_a_load_into_half_a_register_clears_the_other() {
 
 #[test]
 #[ignore = "needs LLVM 19"]
+fn corners_of_division_conversion_and_scalar_max() {
+    let on_gfx11 = |body: &str, a: f32, b| result("gfx1100", "", body, a.to_bits(), b);
+    let unflushed = on_gfx11("v_div_fmas_f32 v3, v1, v2, 0", 2.0, 1 << 22);
+    assert_eq!(unflushed, 1 << 23);
+    assert_eq!(on_gfx11("v_cvt_floor_i32_f32 v3, v1", -2.5, 0) as i32, -3);
+    assert_eq!(on_gfx11("v_cvt_nearest_i32_f32 v3, v1", -2.5, 0) as i32, -2);
+    assert_eq!(on_gfx11("s_max_u32 s8, 3, 3; v_mov_b32 v3, scc", 0.0, 0), 1);
+    let cycles = "s_mov_b32 s8, -1; s_getreg_b32 s8, hwreg(29, 0, 20); v_mov_b32 v3, s8";
+    assert!(on_gfx11(cycles, 0.0, 0) < 1 << 20);
+}
+
+#[test]
+#[ignore = "needs LLVM 19"]
 fn a_buffer_drops_the_words_beyond_its_end() {
     let body = "s_mov_b32 s6, 8; s_mov_b32 s7, 0x31004000; buffer_load_b128 v[4:7], off, s[4:7], 0; \
         v_add_nc_u32 v4, v4, v6; buffer_store_b64 v[4:5], off, s[4:7], 4";

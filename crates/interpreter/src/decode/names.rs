@@ -54,7 +54,7 @@ const RENAMED: &[(&str, &str)] = &[
     ("v_add_i32", "v_add_nc_i32"), ("v_sub_i32", "v_sub_nc_i32"),
     ("v_add_i16", "v_add_nc_i16"), ("v_sub_i16", "v_sub_nc_i16"),
     ("ffbh_u32", "clz_i32_u32"), ("ffbl_b32", "ctz_i32_b32"), ("ffbh_i32", "cls_i32"),
-    ("pkrtz", "pk_rtz"),  ("dot2acc", "dot2c"),
+    ("pkrtz", "pk_rtz"), ("rpi", "nearest"), ("flr", "floor"),  ("dot2acc", "dot2c"),
     ("legacy_f32", "dx9_zero_f32"), ("legacy", ""),
     // LDS
     ("ds_read", "ds_load"), ("read2", "load_2addr"), ("read2st64", "load_2addr_stride64"),

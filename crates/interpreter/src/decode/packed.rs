@@ -137,8 +137,7 @@ impl Decoder {
             .split('_')
             .filter(|word| word.starts_with(char::is_alphabetic))
             .collect();
-        let element =
-            |name: &str, index| Element::named(name, bit(fields.neg, index), self.version == 12);
+        let element = |name: &str, index| Element::named(name, bit(fields.neg, index));
         let (result, a, b) = (
             element(result, 2)?,
             element(types.first()?, 0)?,
@@ -185,6 +184,7 @@ impl Decoder {
             require(self.version == 11 || self.setting.lanes == 32 && fields.high == 0)?;
             return Some(matrix);
         }
+        require(result != Element::F64 || side == 16)?;
         // These fields hold CBSZ, ABID and BLGP, which broadcast blocks and lanes.
         require(self.field(0, 8, 7) == 0 && fields.neg == 0)?;
         let bank = |is_accumulator: bool| ACCUMULATORS * u16::from(is_accumulator);

@@ -5,7 +5,7 @@ use crate::instruction::{Alu, Condition, Control, Op, Place, Source, Target};
 use crate::meaning::{self, Kind, Type};
 use crate::memory::{LDS_APERTURE, SCRATCH_APERTURE};
 use crate::wave::{EXEC, Mode, VCC};
-use crate::{bits, signed};
+use crate::{Generation, bits, signed};
 
 const HINTS: [&str; 9] = [
     "s_nop",
@@ -162,6 +162,7 @@ impl Decoder {
         const APERTURES: u32 = 15;
         const FLAT_SCRATCH: [u32; 2] = [20, 21];
         const SCHEDULING: u32 = 26;
+        const CYCLES: u32 = 29;
         let (id, shift, mask) = (
             self.field(0, 0, 6),
             self.field(0, 6, 5),
@@ -190,6 +191,10 @@ impl Decoder {
                 shift,
                 mask,
             }));
+        }
+        if id == CYCLES && (Generation::Gfx10_3..Generation::Gfx12).contains(&self.generation) {
+            require(shift == 0 && mask >= 0xf_ffff)?;
+            return Some(Op::Control(Control::Cycles(self.register(register)?)));
         }
         require(id == APERTURES && self.version < 12)?;
         let apertures = LDS_APERTURE >> 32 | SCRATCH_APERTURE >> 48;

@@ -12,6 +12,11 @@ use crate::{Stop, unsupported};
 /// The GPU's clock ticks at 100 MHz.
 const NANOSECONDS_PER_TICK: u128 = 10;
 
+fn ticks() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    (START.elapsed().as_nanos() / NANOSECONDS_PER_TICK) as u64
+}
+
 impl Executor<'_> {
     /// The wave's PC is already that of the next block.
     pub(super) fn control(&mut self, control: &Control, wave: &mut Wave) -> Result<(), Stop> {
@@ -50,13 +55,8 @@ impl Executor<'_> {
                 }
             }
             Control::Interrupt => self.memory.device.interrupt(wave.scalar(M0)),
-            Control::Clock(register) => {
-                static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-                wave.set_pair(
-                    register,
-                    (START.elapsed().as_nanos() / NANOSECONDS_PER_TICK) as u64,
-                );
-            }
+            Control::Clock(register) => wave.set_pair(register, ticks()),
+            Control::Cycles(register) => wave.set_scalar(register, ticks() as u32 & 0xf_ffff),
             Control::GetMode {
                 target,
                 shift,

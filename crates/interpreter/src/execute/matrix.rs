@@ -56,7 +56,7 @@ impl Matrix {
                 )
             }
             Layout::Wmma12 => (16 * (row / 8), row % 8),
-            Layout::Mfma if self.result == Element::F64 => (16 * (row % 4) + 4 * block, row / 4),
+            Layout::Mfma if self.result == Element::F64 => (16 * (row % 4), row / 4),
             Layout::Mfma => {
                 // Rows go in fours, across the lanes first and then down the registers.
                 let start = (block * self.side + row) / 4 * self.side;

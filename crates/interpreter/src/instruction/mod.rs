@@ -206,6 +206,8 @@ pub enum Control {
     },
     Interrupt,
     Clock(u8),
+    /// The clock's low 20 bits.
+    Cycles(u8),
     /// Reads or writes `mask << shift` in MODE.
     GetMode {
         target: u8,

@@ -28,6 +28,8 @@ pub fn meaning(name: &str, setting: Setting) -> Option<Meaning> {
         "u32_f64" => each!(|a: f64| a as u32),
         "i16_f16" => each!(|a: F16| a.0 as i16),
         "u16_f16" => each!(|a: F16| a.0 as u16),
+        "floor_i32_f32" => each!(|a: f32| a.floor() as i32),
+        "nearest_i32_f32" => each!(|a: f32| (f64::from(a) + 0.5).floor() as i32),
         "f16_f32" => wide!(|a: f32| F16(a)),
         "f32_f16" => wide!(|a: F16| a.0),
         "f32_f64" => wide!(|a: f64| a as f32),
@@ -41,10 +43,6 @@ pub fn meaning(name: &str, setting: Setting) -> Option<Meaning> {
         "pk_i16_i32" => each!(|a: i32, b: i32| {
             let narrow = |x: i32| x.clamp(-0x8000, 0x7fff) as u16;
             pack(narrow(a), narrow(b))
-        }),
-        "pk_u8_f32" => each!(|a: f32, byte: u32, rest: u32| {
-            let shift = 8 * (byte & 3);
-            rest & !(0xff << shift) | u32::from(a as u8) << shift
         }),
         conversion => match conversion.strip_prefix("f32_ubyte") {
             Some(byte) => {

@@ -2,17 +2,20 @@
 
 use libm::scalbn;
 
-use super::value::{Flag, Float};
+use super::value::{Flag, Float, Unflushed};
 use super::{Meaning, each};
 
 pub fn meaning<T: Float>(operation: &str) -> Option<Meaning> {
     Some(match operation {
         "div_scale" => each!(|value: T, divisor: T, dividend: T| scale(value, divisor, dividend)),
-        "div_fmas" => each!(|a: T, b: T, c: T, scaled: Flag| if scaled.0 {
-            fma_and_unscale(a, b, c)
-        } else {
-            a.fma(b, c)
-        }),
+        "div_fmas" => each!(
+            |a: Unflushed<T>, b: Unflushed<T>, c: Unflushed<T>, scaled: Flag| {
+                match scaled.0 {
+                    true => fma_and_unscale(a.0, b.0, c.0),
+                    false => a.0.fma(b.0, c.0),
+                }
+            }
+        ),
         "div_fixup" => {
             each!(|quotient: T, divisor: T, dividend: T| fix_up(quotient, divisor, dividend))
         }

@@ -3,7 +3,7 @@
 use super::integer::{add, subtract};
 use super::value::{Bits, F16, Flag, Value};
 use super::{Meaning, Setting, each, f16_to_f32, vector};
-use crate::{bits, signed};
+use crate::{Generation, bits, signed};
 
 /// Most results set SCC if they are not zero.
 fn tested<T: Value + Default + PartialEq>(value: T) -> (T, bool) {
@@ -37,7 +37,7 @@ pub fn meaning(name: &str, setting: Setting) -> Option<Meaning> {
             || name.ends_with("_f16");
         vector(&format!("v_{name}"), setting).filter(|_| is_shared)
     };
-    (arithmetic(name).or_else(|| fields(name)))
+    (arithmetic(name, setting.generation).or_else(|| fields(name)))
         .or_else(of_either_width)
         .or_else(as_in_a_lane)
 }
@@ -58,7 +58,9 @@ fn logic(operation: &str) -> Option<fn(u64, u64) -> u64> {
     })
 }
 
-fn arithmetic(name: &str) -> Option<Meaning> {
+fn arithmetic(name: &str, generation: Generation) -> Option<Meaning> {
+    // In the later manuals, `s_max` sets SCC on a tie too.
+    let ties = generation == Generation::Gfx942 || generation >= Generation::Gfx11;
     Some(match name {
         "add_u32" => each!(|a: u32, b: u32| a.overflowing_add(b)),
         "sub_u32" => each!(|a: u32, b: u32| a.overflowing_sub(b)),
@@ -74,8 +76,8 @@ fn arithmetic(name: &str) -> Option<Meaning> {
         "absdiff_i32" => each!(|a: i32, b: i32| tested(a.wrapping_sub(b).wrapping_abs())),
         "min_i32" => each!(|a: i32, b: i32| (a.min(b), a < b)),
         "min_u32" => each!(|a: u32, b: u32| (a.min(b), a < b)),
-        "max_i32" => each!(|a: i32, b: i32| (a.max(b), a > b)),
-        "max_u32" => each!(|a: u32, b: u32| (a.max(b), a > b)),
+        "max_i32" => each!(|a: i32, b: i32| (a.max(b), a > b || a == b && ties)),
+        "max_u32" => each!(|a: u32, b: u32| (a.max(b), a > b || a == b && ties)),
         "cselect_b32" => each!(|a: u32, b: u32, c: Flag| if c.0 { a } else { b }),
         "cselect_b64" => each!(|a: u64, b: u64, c: Flag| if c.0 { a } else { b }),
         "sext_i32_i8" => each!(|a: u32| signed(a, 8)),

@@ -141,7 +141,6 @@ impl Float8 {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
     Integer { bits: u32, is_signed: bool },
-    Float8(Float8),
     F16,
     Bf16,
     F32,
@@ -149,7 +148,7 @@ pub enum Element {
 }
 
 impl Element {
-    pub fn named(name: &str, is_signed: bool, is_ocp: bool) -> Option<Self> {
+    pub fn named(name: &str, is_signed: bool) -> Option<Self> {
         let integer = |bits, is_signed| Self::Integer { bits, is_signed };
         Some(match name {
             "iu8" => integer(8, is_signed),
@@ -159,14 +158,13 @@ impl Element {
             "bf16" => Self::Bf16,
             "f32" => Self::F32,
             "f64" => Self::F64,
-            _ => Self::Float8(Float8::named(name, is_ocp)?),
+            _ => return None,
         })
     }
 
     pub fn bits(self) -> usize {
         match self {
             Self::Integer { bits, .. } => bits as usize,
-            Self::Float8(_) => 8,
             Self::F16 | Self::Bf16 => 16,
             Self::F32 => 32,
             Self::F64 => 64,
@@ -183,7 +181,6 @@ impl Element {
                 is_signed: true,
             } => signed(low, bits).into(),
             Self::Integer { bits: width, .. } => bits(low, 0, width).into(),
-            Self::Float8(format) => format.to_f32(low).into(),
             Self::F16 => f16_to_f32(low).into(),
             Self::Bf16 => bf16_to_f32(low).into(),
             Self::F32 => f32::from_bits(low).into(),
@@ -197,7 +194,6 @@ impl Element {
         match self {
             Self::Integer { .. } if saturates => (value as i32 as u32).into(),
             Self::Integer { .. } => (value as i64 as u32).into(),
-            Self::Float8(format) => format.round(narrow_to_odd(value)).into(),
             Self::F16 => f32_to_f16(narrow_to_odd(value)).into(),
             Self::Bf16 => f32_to_bf16(narrow_to_odd(value)).into(),
             Self::F32 => (value as f32).to_bits().into(),

@@ -106,6 +106,25 @@ values! {
     LaneNumber: LaneNumber 32, |[low, _]| LaneNumber(low), |x| [x.0, 0];
 }
 
+/// A float that keeps its subnormals in every mode.
+#[derive(Clone, Copy)]
+pub struct Unflushed<T>(pub T);
+
+impl<T: Value> Value for Unflushed<T> {
+    const TYPE: Type = Type {
+        kind: Kind::FloatBits,
+        bits: T::TYPE.bits,
+    };
+
+    fn read(words: [u32; 2]) -> Self {
+        Self(T::read(words))
+    }
+
+    fn words(self) -> [u32; 2] {
+        self.0.words()
+    }
+}
+
 /// A source that is a carry, a lane's bit of a mask, or SCC.
 #[derive(Clone, Copy)]
 pub struct Flag(pub bool);
