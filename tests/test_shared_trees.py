@@ -19,6 +19,11 @@ CONFIG = """\
 get_filename_component(_FILE "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
 get_filename_component(_DIR "${_FILE}" DIRECTORY)
 get_filename_component(PACKAGE_PREFIX_DIR "${_DIR}/%(up)s/" ABSOLUTE)
+get_filename_component(_realCurr "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+get_filename_component(_realOrig "%(usr)s/%(lib)s/cmake/rocblas" REALPATH)
+if(_realCurr STREQUAL _realOrig)
+  set(PACKAGE_PREFIX_DIR "%(usr)s")
+endif()
 include(${PACKAGE_PREFIX_DIR}/%(lib)s/cmake/rocblas/rocblas-targets.cmake)
 """
 TARGETS = """\

@@ -20,9 +20,12 @@ const MAX_SIZE: u64 = 1 << 20;
 /// The characters of a path in these files.
 const PATH: &str = r"[\w.+/-]";
 
-/// Matches a line that says where the package itself is: a target's property, or any of pkg-config's.
-static DESCRIBES_PACKAGE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:INTERFACE|IMPORTED)_|^[\w.]+[=:]").expect("it is valid"));
+/// Matches a line that says where the package itself is: one that sets its prefix, a target's
+/// property, or any of pkg-config's.
+static DESCRIBES_PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let line = r"^\s*set\s*\(\s*\w*PREFIX(?:_DIR)?\s|^\s*(?:INTERFACE|IMPORTED)_|^[\w.]+[=:]";
+    Regex::new(line).expect("it is valid")
+});
 
 pub(super) struct Relocator<'a> {
     catalog: &'a Catalog<'a>,
