@@ -139,8 +139,9 @@ impl FatBinary {
         }
         let section = self.section();
         for (offset, mut symbol) in symbols_in(&self.image, &original.open()?, self.index)? {
-            if symbol.st_value == section.sh_addr.wrapping_add(section.sh_size) {
-                // AMD's clang puts the section last, so `_end` and `_edata` mark its end.
+            if symbol.st_value >= section.sh_addr.saturating_add(section.sh_size) {
+                // AMD's clang puts the section last, so `_end` and `_edata` mark its end. GNU ld
+                // rounds `_end` up to a word.
                 symbol.st_value = section.sh_addr + new_size;
             } else if symbol.st_type() != STT_SECTION {
                 let (new, bundle) = moved(symbol.st_value)?;
