@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -110,14 +111,22 @@ def test_rocblas_passes_a_sample_of_every_function(simulate, clients, tmp_path, 
 
 
 def test_rocm7_computes_on_every_gpu_that_it_has_kernels_for(tmp_path):
-    flags = ["--family", ROCM7_GPUS, "--compression", "none"]
+    # One wheel of whole libraries is far quicker to make than thirteen thinned ones.
+    flags = ["--family", ROCM7_GPUS, "--split", "device", "--keep-all-targets"]
+    flags += ["--compression", "none", "--allow", "no-kernels"]
     build(wide.prefix("rocm7"), *flags, out=tmp_path).succeeded()
     launcher = wide.Stack("rocm7", None).launcher
-    runs = smoke(*launcher, ROCWHEEL, "check", tmp_path, "--simulate", "--json").succeeded()
-    runs = {run["target"]: run["checks"] for run in runs.json["simulated"]}
-    assert sorted(runs) == sorted(ROCM7_GPUS.split(","))
-    for gpu, checks in runs.items():
-        gemms = [each for each in checks if "BLAS" in each["library"] and each["name"] != "all"]
+    report = smoke(*launcher, ROCWHEEL, "check", tmp_path, "--simulate", "--json").json
+    assert sorted(run["target"] for run in report["simulated"]) == sorted(ROCM7_GPUS.split(","))
+    for run in report["simulated"]:
+        gpu = run["target"]
+        computed = Counter(
+            each["library"]
+            for each in run["checks"]
+            if each["outcome"] == "passed" and "computed" in each["detail"]
+        )
         has_hipblaslt = gpu in ("gfx908", "gfx90a") or gpu.startswith(("gfx11", "gfx12"))
-        assert len(gemms) >= (15 if has_hipblaslt else 12), gpu
-        assert all("computed" in each["detail"] for each in gemms), (gpu, gemms)
+        assert computed == Counter(rocBLAS=12, hipBLASLt=3 if has_hipblaslt else 0), gpu
+        # hipBLASLt supports gfx942, but Debian builds no kernels for it.
+        failed = {each["library"] for each in run["checks"] if each["outcome"] == "failed"}
+        assert failed == ({"hipBLASLt"} if gpu == "gfx942" else set()), gpu
