@@ -82,7 +82,7 @@ def test_uninstalling_one_leaves_the_others_whole(device_dist, tmp_path, install
     assert self_test(environment, "gfx90a")["ok"]
     report = self_test(environment, "gfx1100")
     assert not report["ok"]
-    assert "rocm[libraries,device-gfx1100]" in report["first"]["remedy"]
+    assert "rocm[libraries-gfx1100]" in report["first"]["remedy"]
     code = "import rocm_sdk; print(rocm_sdk._dist_info.determine_target_family())"
     assert environment.evaluate(code) == "gfx90a"
 
@@ -91,7 +91,7 @@ def test_the_host_wheel_alone_covers_no_gpu(device_dist, tmp_path):
     environment = Environment.create(tmp_path / "venv").install(device_dist, installer="uv")
     assert environment.distributions() == ["rocm", "rocm_sdk_core", "rocm_sdk_libraries"]
     environment.evaluate("import rocm_sdk; rocm_sdk.preload_libraries('rocblas')")
-    assert "device-gfx1102" in self_test(environment, "gfx1102")["first"]["remedy"]
+    assert "libraries-gfx1102" in self_test(environment, "gfx1102")["first"]["remedy"]
 
 
 @pytest.mark.parametrize(

@@ -225,7 +225,7 @@ def test_damage_is_caught_and_explained_by_running(corpus_environment, files, ca
     assert finding["code"] in code.split("|")
     assert re.search(words, finding["cause"]), finding["cause"]
     assert "simulated GPU" in finding["cause"]
-    assert "pip install --force-reinstall" in finding["remedy"]
+    assert "--force-reinstall" in finding["remedy"]
     assert static_errors(result)
 
 

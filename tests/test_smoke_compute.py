@@ -148,10 +148,10 @@ def test_a_removed_kernel_folder_is_named_first_and_its_abort_explained(environm
     shutil.rmtree(environment.site / LIBRARIES / "lib/rocblas/library")
     result = machine.test(environment)
     assert result.first("no-kernels")["file"] == f"{LIBRARIES}/lib/rocblas/library"
-    assert "pip install --force-reinstall" in result.json["first"]["remedy"]
+    assert "--force-reinstall" in result.json["first"]["remedy"]
     finding = result.findings("unreadable-kernels")[0]
     assert "SIGABRT, saying: rocBLAS error: Cannot read" in finding["cause"]
-    assert "pip install --force-reinstall" in finding["remedy"]
+    assert "--force-reinstall" in finding["remedy"]
     assert result.computed("hipBLASLt")
 
 

@@ -232,4 +232,4 @@ def test_the_current_folder_shadows_nothing(sample_environment, machine, tmp_pat
 def test_an_uninstalled_core_is_to_be_installed_again(environment):
     environment.pip("uninstall", "rocm-sdk-core", installer="uv")
     result = smoke(ROCWHEEL, "test", "--python", environment.python, "--json", "--no-gpu")
-    assert 'pip install "rocm==6.4.0"' in result.json["first"]["remedy"]
+    assert '--index-url INDEX "rocm==6.4.0"' in result.json["first"]["remedy"]

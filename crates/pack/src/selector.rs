@@ -8,7 +8,7 @@ use std::io;
 
 use pep440_rs::Version;
 use rocwheel_base::read::ReadAt;
-use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::layout::{Family, Layout, Os, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::ADDED_BY_PACKAGER;
 use rocwheel_wheel::{
@@ -16,7 +16,7 @@ use rocwheel_wheel::{
 };
 use serde_json::json;
 
-use crate::plan::{Release, Split};
+use crate::plan::{Offer, Release, Split};
 
 const PACKAGE: Sources = sources!["../../../python/rocm_sdk":
     "__init__.py", "__main__.py", "_ctypes_loader.py", "_devel.py", "_devel_wheel.py", "_dist_info.py",
@@ -101,7 +101,54 @@ fn extras(release: &Release) -> BTreeMap<String, Vec<Pin>> {
             }
         }
     }
+    add_gpu_extras(release, &mut extras);
     extras
+}
+
+/// People know their GPU's name, not their release's shape, and an installer only warns of an extra
+/// that does not exist. So `libraries-gfx1100` and `device-gfx1100` both bring all that it needs.
+fn add_gpu_extras(release: &Release, extras: &mut BTreeMap<String, Vec<Pin>>) {
+    let kernels = match release.split {
+        Split::Family => Role::Libraries,
+        Split::Device => Role::Device,
+    };
+    let mut roles = vec![(Role::Libraries, kernels), (Role::Device, kernels)];
+    if release.has_devel && release.is_per_family(Role::Devel) {
+        roles.push((Role::Devel, Role::Devel));
+    }
+    let gpus = release
+        .offers
+        .iter()
+        .flat_map(|offer| &offer.family.targets);
+    for gpu in BTreeSet::from_iter(gpus) {
+        for &(named, pinned) in &roles {
+            let pin = |(offer, platform): (&Offer, _)| Pin {
+                distribution: release.distribution(pinned, Some(&offer.family.name)),
+                platform,
+            };
+            let extra = format!("{}-{}", logical_name(named), names::normalized(gpu));
+            extras.insert(extra, serving(release, gpu).into_iter().map(pin).collect());
+        }
+    }
+    if let Some(all) = extras.get("device-all").cloned() {
+        extras.insert("libraries-all".to_owned(), all);
+    }
+}
+
+/// The family that `rocm_sdk` loads for a GPU, and the `sys_platform` if it is so on only one.
+fn serving<'a>(release: &'a Release, gpu: &str) -> Vec<(&'a Offer, Option<&'static str>)> {
+    let on = |os: Os| {
+        let platform = Some(os.in_python());
+        let offers = release.offers.iter().filter(|offer| {
+            offer.family.has(gpu) && (offer.platform.is_none() || offer.platform == platform)
+        });
+        let size = |family: &Family| (!names::same(&family.name, gpu), family.targets.len());
+        Some((offers.min_by_key(|offer| size(&offer.family))?, platform))
+    };
+    match [Os::Linux, Os::Windows].map(on) {
+        [Some((one, _)), Some((other, _))] if std::ptr::eq(one, other) => vec![(one, None)],
+        each => each.into_iter().flatten().collect(),
+    }
 }
 
 fn logical_name(role: Role) -> String {

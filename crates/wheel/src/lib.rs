@@ -4,6 +4,7 @@ pub mod cache;
 pub mod environment;
 mod file_name;
 mod metadata;
+pub mod pip;
 mod read;
 mod record;
 mod requirement;

@@ -7,19 +7,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
-use pep440_rs::Version;
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::finding::Code;
 use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::DEVEL_TAR;
 use rocwheel_wheel::cache::Cache;
 use rocwheel_wheel::environment::distributions;
-use rocwheel_wheel::release_of;
+use rocwheel_wheel::pip::Pip;
 use walkdir::WalkDir;
 
+use super::skew::{self, Installed};
 use super::{File, Origin, Package, Tree};
 use crate::facts::{DevelRoot, Facts};
 
@@ -29,6 +29,7 @@ const DEVEL_MARK: &str = "/.rocwheel/links";
 impl Tree {
     pub fn of_environment(site: &Path, layout: &mut Layout) -> Result<Self> {
         let mut installed = distributions(site)?;
+        let pip = Pip::of(site, &installed);
         installed.retain(|distribution| names::is_rocm(&distribution.name));
         if installed.is_empty() {
             let remedy = "Install rocm[libraries] there, or name another environment.";
@@ -41,15 +42,13 @@ impl Tree {
             ..Self::default()
         };
         let mut owners = HashMap::new();
-        let (mut versions, mut roots) = (Vec::new(), Vec::new());
+        let (mut wheels, mut roots, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
         for distribution in &installed {
             let metadata = distribution.headers("METADATA")?;
             let name = metadata.first("Name").unwrap_or(&distribution.name);
             let version = metadata.first("Version").unwrap_or(&distribution.version);
-            versions.push((name.to_owned(), version.to_owned()));
             let files = distribution.files()?;
-            let reinstall =
-                format!("Run: pip install --force-reinstall --no-deps {name}=={version}");
+            let mut damage = Vec::new();
             for file in files.iter().filter(|file| !file.path.ends_with(".pyc")) {
                 let problem = match (fs::metadata(site.join(&file.path)), file.size) {
                     // Scripts lie outside, and `pip install --target` records them wrongly.
@@ -63,13 +62,12 @@ impl Tree {
                     (Err(error), _) => format!("{name} installed it, but: {error}"),
                     (Ok(now), Some(size)) if now.is_file() && now.len() != size => {
                         let cause = format!("it has {} bytes; {name} installed {size}", now.len());
-                        let changed = Code::BadRecord.at(&file.path, cause, &reinstall);
-                        tree.findings.push(changed.as_warning());
+                        damage.push(Code::BadRecord.at(&file.path, cause, "").as_warning());
                         continue;
                     }
                     _ => continue,
                 };
-                (tree.findings).push(Code::MissingFile.at(&file.path, problem, &reinstall));
+                damage.push(Code::MissingFile.at(&file.path, problem, ""));
             }
             if !names::same(name, names::SELECTOR) {
                 let tags = distribution.headers("WHEEL")?.platform_tags();
@@ -83,10 +81,17 @@ impl Tree {
                         .filter_map(|file| file.path.strip_suffix(DEVEL_MARK));
                     roots.extend(paths.map(|dir| (index, SitePath::new(dir))));
                 }
-                owners.extend(files.into_iter().map(|file| (file.path, index)));
+                owners.extend(files.iter().map(|file| (file.path.clone(), index)));
             }
+            wheels.push(Installed {
+                name: name.to_owned(),
+                version: version.to_owned(),
+                is_damaged: !damage.is_empty(),
+                metadata,
+                files,
+            });
+            unsound.extend(damage);
         }
-        tree.findings.extend(version_skew(&versions));
 
         let mut contents = BTreeMap::new();
         // A folder's own package goes last, so that it owns what no RECORD lists.
@@ -116,6 +121,14 @@ impl Tree {
             }
         }
         tree.identify(layout)?;
+
+        let (skewed, change) = skew::judge(&wheels, &tree.packages);
+        unsound.extend(skewed);
+        let remedy = pip.remedy(&change);
+        for finding in &mut unsound {
+            finding.remedy.clone_from(&remedy);
+        }
+        tree.findings.extend(unsound);
         Ok(tree)
     }
 }
@@ -138,21 +151,4 @@ fn on_disk(site: &Path, dir: &SitePath) -> impl Iterator<Item = (SitePath, Conte
         let is_empty = fs::read_dir(entry.path()).ok()?.next().is_none();
         is_empty.then(|| (path.join(""), Content::literal("")))
     })
-}
-
-/// Wheels from different builds. A post-release may replace only some of them.
-fn version_skew(installed: &[(String, String)]) -> Vec<Finding> {
-    let release = |version: &str| version.parse::<Version>().ok().map(|v| release_of(&v));
-    let selector = installed
-        .iter()
-        .find(|(name, _)| names::same(name, names::SELECTOR));
-    let (reference, expected) = selector.unwrap_or(&installed[0]);
-    let skewed = installed
-        .iter()
-        .filter(|(_, v)| release(v) != release(expected));
-    let findings = skewed.map(|(name, version)| {
-        let cause = format!("it is version {version}, but {reference} is {expected}");
-        Code::VersionSkew.at(name, cause, format!("Run: pip install {name}=={expected}"))
-    });
-    findings.collect()
 }

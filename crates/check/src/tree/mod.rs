@@ -4,6 +4,7 @@
 //! and `rocm-sdk test` cannot disagree.
 
 mod installed;
+mod skew;
 mod wheels;
 
 use std::borrow::Cow;

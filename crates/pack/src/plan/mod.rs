@@ -43,7 +43,7 @@ use catalog::Catalog;
 pub use release::Release;
 use relocate::Relocator;
 pub use search::SearchPath;
-pub use shape::{Shape, Split};
+pub use shape::{Offer, Shape, Split};
 
 #[derive(Debug, Clone)]
 pub struct PlannedFile {

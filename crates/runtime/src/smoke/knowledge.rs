@@ -14,7 +14,7 @@ pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Knowledge {
-    pub amd_release: String,
+    pub amd_index: String,
     pub torch_kernel_prefix: String,
     pub wsl_library: String,
     pub too_old: Vec<OldCards>,

@@ -112,7 +112,8 @@ impl Stage {
                 finding.is_blocking() || (finding.severity == Severity::Warning && !is_static)
             }));
         }
-        advice.sort_by_key(|finding| finding.severity);
+        // A mix of releases explains whatever else is wrong.
+        advice.sort_by_key(|finding| (finding.severity, finding.code != Code::VersionSkew));
         advice
     }
 }

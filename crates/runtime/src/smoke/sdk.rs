@@ -11,6 +11,7 @@ use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
 use rocwheel_model::names;
 use rocwheel_wheel::environment::{self, Distribution};
+use rocwheel_wheel::pip::Pip;
 
 use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
@@ -29,6 +30,8 @@ pub struct Sdk {
     pub checked: rocwheel_check::Report,
     /// Everything that Python can import, in the order that it looks.
     pub distributions: Vec<Distribution>,
+    /// Writes the pip commands of remedies.
+    pub pip: Pip,
     /// What takes the place of the driver, if anything does.
     pub simulation: Option<Simulation>,
 }
@@ -78,6 +81,7 @@ impl Sdk {
             layout: layout.on(Os::HERE).into_owned(),
             checked,
             python_path: python.path.clone(),
+            pip: Pip::of(&site, &distributions),
             site,
             distributions,
             simulation: None,

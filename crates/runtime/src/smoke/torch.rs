@@ -6,9 +6,9 @@ use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::names;
 use rocwheel_wheel::Requirement;
+use rocwheel_wheel::pip::Change;
 
 use super::device::Device;
-use super::explain::remedies::SAME_INDEX;
 use super::knowledge::KNOWLEDGE;
 use super::sdk::Sdk;
 
@@ -41,10 +41,11 @@ impl Torch {
 
     pub fn mismatch(&self, sdk: &Sdk) -> Option<Finding> {
         let version = &self.version;
-        let remedy = format!(
-            "Run `pip uninstall torch`, then `pip install torch \"rocm=={}\"` {SAME_INDEX}.",
-            sdk.version
-        );
+        let remedy = sdk.pip.remedy(&Change {
+            uninstall: vec!["torch".to_owned()],
+            install: vec!["torch".to_owned(), format!("rocm=={}", sdk.version)],
+            ..Change::default()
+        });
         let report = |cause: String| Code::TorchMismatch.at("torch", cause, &remedy);
         match self
             .requirements
@@ -86,10 +87,9 @@ impl Torch {
             .iter()
             .find(|name| sdk.distribution(name).is_none())?;
         let cause = format!("its kernels for {device} are in {missing}, which is not installed");
-        let remedy = format!(
-            "Run `pip install \"torch[{extra}]=={}\"`, {SAME_INDEX}.",
-            self.version
-        );
+        let remedy = sdk
+            .pip
+            .install([format!("torch[{extra}]=={}", self.version)]);
         Some(Code::TorchMismatch.at("torch", cause, remedy))
     }
 }

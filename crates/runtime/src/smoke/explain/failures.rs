@@ -34,10 +34,7 @@ pub fn load_failure(
     failure: &Failure,
 ) -> Finding {
     let sdk = &context.sdk;
-    let repair = format!(
-        "Run {}. If it fails again, {REPORT}.",
-        sdk.reinstall(package)
-    );
+    let repair = format!("{} If it fails again, {REPORT}.", sdk.reinstall(package));
     let Fault::CannotLoad(message) = &failure.fault else {
         return code_of(&failure.fault).at(path, failure, repair);
     };
@@ -91,7 +88,7 @@ pub fn sdk_failure(context: &Context, failure: &Failure) -> Finding {
             variables::unset(PRELOAD_VARIABLE)
         }
         _ => format!(
-            "Run {}. If it fails again, {REPORT}.",
+            "{} If it fails again, {REPORT}.",
             context.sdk.reinstall_all()
         ),
     };
@@ -151,7 +148,7 @@ pub fn compute_failure(
             damage.file, damage.cause
         );
     }
-    let reinstall = format!("Run {}.", context.sdk.reinstall(kernels));
+    let reinstall = context.sdk.reinstall(kernels);
     let repair = variables::redirect_of(&context.machine, suite.short_name()).unwrap_or(reinstall);
     let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
     let code = code_of(&failure.fault);

@@ -8,7 +8,6 @@ use rocwheel_model::names;
 
 use crate::smoke::context::Context;
 use crate::smoke::explain::failures::REPORT;
-use crate::smoke::explain::remedies::SAME_INDEX;
 use crate::smoke::report::{Stage, StageName};
 use crate::smoke::sdk::Sdk;
 use crate::smoke::torch::Torch;
@@ -67,10 +66,10 @@ fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
             return finding.clone();
         }
         _ if !has_core => format!(
-            "The core wheel is not installed. Run `pip install \"rocm=={}\"`, {SAME_INDEX}.",
-            sdk.version
+            "The core wheel is not installed. {}",
+            sdk.pip.install([format!("rocm=={}", sdk.version)])
         ),
-        Some(damage) => format!("{}, {SAME_INDEX}.", damage.remedy),
+        Some(damage) => damage.remedy.clone(),
         None => format!(
             "Install another release, and {REPORT}. For them: {}",
             finding.remedy

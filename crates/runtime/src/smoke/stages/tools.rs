@@ -56,7 +56,7 @@ pub fn run(
     let is_main = layout.is_main_tool(&path.in_prefix());
     let remedy = match is_main {
         true => format!(
-            "Run `{command}` to see more. To repair it, run {}.",
+            "Run `{command}` to see more. {}",
             context.sdk.reinstall(package)
         ),
         false => {
