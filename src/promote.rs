@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use pep440_rs::Version;
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::finding::Finding;
 use rocwheel_base::interrupt;
 use rocwheel_base::read::malformed;
 use rocwheel_model::names;
@@ -18,6 +19,8 @@ pub struct Promotion {
     pub from: String,
     pub version: String,
     pub wheels: Vec<Promoted>,
+    /// What the folders hold besides, which is not promoted.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,6 +68,11 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
         }
     }
 
+    verify(&candidates)?;
+    let others = rocwheel_wheel::other_entries(dist)?;
+    let mut findings = Vec::from_iter(others.iter().map(|path| rocwheel_wheel::unread(path)));
+    findings.sort();
+
     interrupt::catch();
     let staging = Staging::new(out)?;
     let mut wheels: Vec<Promoted> = Vec::new();
@@ -97,7 +105,20 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
         from: old.to_string(),
         version: version.to_string(),
         wheels,
+        findings,
     })
+}
+
+/// Members are copied without being decoded, so damage would pass into the release unseen.
+fn verify(candidates: &[Summary]) -> Result<()> {
+    let identities = Vec::from_iter(candidates.iter().map(|candidate| &candidate.identity));
+    let paths = Vec::from_iter(candidates.iter().map(|candidate| candidate.path.clone()));
+    let mut faults = rocwheel_wheel::damage_in(&paths)?;
+    faults.extend(rocwheel_wheel::mixed_builds(&identities));
+    match faults.first() {
+        Some(fault) => Err(Error::new(&fault.file, &fault.cause, &fault.remedy)),
+        None => Ok(()),
+    }
 }
 
 /// One distribution's change of version.

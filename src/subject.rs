@@ -10,8 +10,8 @@ use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::Layout;
 use rocwheel_model::names;
 use rocwheel_pack::input;
-use rocwheel_wheel::distributions_at;
 use rocwheel_wheel::environment::{distributions, site_packages};
+use rocwheel_wheel::{distributions_at, other_entries, unread};
 
 use crate::prepare::Recipe;
 
@@ -27,6 +27,7 @@ impl Subject {
     pub fn load(paths: &[PathBuf], recipe: &Recipe) -> Result<Self> {
         let mut layout = Layout::load(recipe.layout.as_deref())?;
         let (mut trees, mut wheels, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut named = Vec::new();
         for path in paths {
             if let Some(site) = environment_at(path, &layout)? {
                 trees.push(Tree::of_environment(&site, &mut layout)?);
@@ -35,6 +36,8 @@ impl Subject {
             let found = distributions_at(path)?;
             if found.is_empty() || input::is_prefix_or_artifacts(path) {
                 inputs.push(path.clone());
+            } else {
+                named.push(path.clone());
             }
             wheels.extend(found);
         }
@@ -42,6 +45,8 @@ impl Subject {
             wheels.sort();
             wheels.dedup();
             trees.extend(Tree::of_wheels(&wheels, &mut layout)?);
+            let last = trees.last_mut().expect("wheels make a tree");
+            (last.findings).extend(other_entries(&named)?.iter().map(|path| unread(path)));
         }
         for tree in &mut trees {
             hold_to_families(tree, &recipe.families, &layout)?;

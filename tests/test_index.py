@@ -120,7 +120,8 @@ def test_a_published_name_keeps_its_bytes(sample_dist, sdk, tmp_path):
     assert len(index(sample_dist, out=out).succeeded().json["unchanged"]) == 3
     put(sdk / ".info/version", "changed")
     build(sdk, *FAMILY, out=tmp_path / "dist").succeeded()
-    assert "core" in index(tmp_path / "dist", out=out).only("already-published")["file"]
+    core, _ = index(tmp_path / "dist", out=out).findings("already-published", "error")
+    assert "rocm_sdk_core" in core["file"]
     assert wheels.digests(out) == before
 
 

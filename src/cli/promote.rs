@@ -39,8 +39,10 @@ impl Promote {
                 .map(|w| vec![w.file.clone(), text::size(w.size)]);
             let (table, out) = (output::table(&Vec::from_iter(rows)), self.out.display());
             output::print(&format!(
-                "{table}\nPromoted {} to {} in {out}.\n",
-                promotion.from, promotion.version
+                "{}{table}\nPromoted {} to {} in {out}.\n",
+                output::findings(&promotion.findings),
+                promotion.from,
+                promotion.version
             ));
         }
         Ok(true)

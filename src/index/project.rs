@@ -188,6 +188,7 @@ impl Project {
         self.files.iter().filter_map(|Listing { filename, .. }| {
             let named = FileName::parse(filename)?;
             Some(Identity {
+                stamp: None,
                 file_name: filename.clone(),
                 name: self.name.clone(),
                 version: named.version.parse().ok()?,

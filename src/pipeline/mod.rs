@@ -87,7 +87,11 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     let mut wheels = wheels::all(&plan, &built.report, &layout, &version, recipe);
     let mut sdists = Vec::new();
     for (folder, release) in plan.release.selectors() {
-        match selector(&release, &version, &layout, settings.time) {
+        let selector = selector(&release, &version, &layout, settings.time);
+        let core = &mut wheels[0];
+        core.selectors
+            .push(selector.pins(&version).at(&options.out)?);
+        match selector {
             Selector::Wheel(wheel) => wheels.push(wheel),
             Selector::Sdist { file_name, bytes } => {
                 sdists.push((paths::join(folder, &file_name), bytes))
@@ -148,13 +152,12 @@ fn default_version(input: &Input) -> Result<Version> {
 
 impl Output {
     fn of(wheel: &Wheel, with_members: bool) -> Self {
-        let members = wheel.members.iter().filter(|_| with_members);
         Self {
             file: wheel.file_name.clone(),
             size: None,
             installed_size: wheel.installed_size(),
-            file_count: wheel.members.len() + 2,
-            members: members.map(|member| member.path.clone()).collect(),
+            file_count: wheel.file_count(),
+            members: wheel.paths().filter(|_| with_members).collect(),
         }
     }
 }

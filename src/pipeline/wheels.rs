@@ -37,7 +37,11 @@ pub(super) fn all(
             (None, Some(tag)) if recipe.shape.as_therock => plain(tag),
             (None, tag) => tag.unwrap_or("any").to_owned(),
         };
-        binary_wheel(payload, own, &tag, &plan.release, layout, version)
+        let below = |&index: &usize| payload.builds_on(&plan.payloads[index]);
+        Wheel {
+            built_on: (0..plan.payloads.len()).filter(below).collect(),
+            ..binary_wheel(payload, own, &tag, &plan.release, layout, version)
+        }
     };
     checked().map(wheel).collect()
 }

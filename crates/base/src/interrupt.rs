@@ -8,6 +8,7 @@ use signal_hook::consts::TERM_SIGNALS;
 use crate::error::{Error, Result};
 
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static WRITTEN_FILES: AtomicUsize = AtomicUsize::new(0);
 
 /// From now on a termination signal makes [`check`] fail instead of killing the process.
 pub fn catch() {
@@ -24,4 +25,13 @@ pub fn check() -> Result<()> {
             signal: signal as i32,
         }),
     }
+}
+
+/// Notes that a file has got its final name, so that an interruption can say what was done.
+pub fn count_written_file() {
+    WRITTEN_FILES.fetch_add(1, Ordering::Relaxed);
+}
+
+pub fn written_files() -> usize {
+    WRITTEN_FILES.load(Ordering::Relaxed)
 }

@@ -5,6 +5,8 @@ pub mod read;
 #[cfg(feature = "files")]
 pub mod content;
 #[cfg(feature = "files")]
+pub mod durable;
+#[cfg(feature = "files")]
 pub mod error;
 #[cfg(feature = "files")]
 pub mod finding;
@@ -18,6 +20,8 @@ pub mod pattern;
 pub mod sha256;
 #[cfg(feature = "files")]
 pub mod tally;
+#[cfg(feature = "files")]
+pub mod temporary;
 #[cfg(feature = "files")]
 pub mod text;
 #[cfg(feature = "files")]

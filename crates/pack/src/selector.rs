@@ -12,7 +12,8 @@ use rocwheel_model::layout::{Family, Layout, Os, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::ADDED_BY_PACKAGER;
 use rocwheel_wheel::{
-    ConsoleScript, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel, sources,
+    ConsoleScript, Headers, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel, pins_digest,
+    sources,
 };
 use serde_json::json;
 
@@ -28,6 +29,24 @@ const BACKEND: Sources = sources!["../../../python/selector": "backend.py", "pyp
 pub enum Selector {
     Wheel(Wheel),
     Sdist { file_name: String, bytes: Vec<u8> },
+}
+
+impl Selector {
+    /// What core's stamp records of it.
+    pub fn pins(&self, version: &Version) -> io::Result<String> {
+        let headers = match self {
+            Self::Sdist { bytes, .. } => Headers::parse(Sdist::read(&bytes[..])?.metadata()?)?,
+            Self::Wheel(wheel) => {
+                let metadata = wheel.members.iter().find(|m| m.path.ends_with("/METADATA"));
+                let metadata = &metadata.expect("every wheel has it").content;
+                Headers::parse(&metadata.open()?.peek(0, u64::MAX)?)?
+            }
+        };
+        Ok(pins_digest(
+            &Vec::from_iter(headers.all("Requires-Dist")),
+            version,
+        ))
+    }
 }
 
 pub fn selector(

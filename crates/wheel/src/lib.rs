@@ -10,6 +10,7 @@ mod record;
 mod requirement;
 pub mod sbom;
 mod sdist;
+mod stamp;
 mod write;
 mod zlib;
 
@@ -20,11 +21,12 @@ pub use file_name::FileName;
 pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
 pub use read::{
     Contents, Examined, Identity, Summary, damage_in, distributions_at, examine, is_distribution,
-    summaries, unsatisfied_pins,
+    mixed_builds, other_entries, summaries, unread, unsatisfied_pins,
 };
 pub use record::{RecordEntry, read_record};
 pub use requirement::Requirement;
 pub use sdist::Sdist;
+pub use stamp::{Stamp, pins_digest};
 pub use write::{Compression, Settings, Staging, Timestamp, repack, write_all};
 
 /// A wheel to be written.
@@ -32,9 +34,13 @@ pub use write::{Compression, Settings, Staging, Timestamp, repack, write_all};
 pub struct Wheel {
     pub file_name: String,
     pub dist_info: String,
-    /// In archive order. The SBOM and RECORD, which need their hashes, follow them.
+    /// In archive order. The stamp, the SBOM and RECORD, which need their hashes, follow them.
     pub members: Vec<Member>,
     pub sbom: sbom::Sbom,
+    /// The wheels whose libraries it may load, by their places among those written with it.
+    pub built_on: Vec<usize>,
+    /// For core's [`Stamp`].
+    pub selectors: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -74,6 +80,17 @@ impl Member {
 }
 
 impl Wheel {
+    /// The paths that it installs, less the SBOM and RECORD.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        let members = self.members.iter().map(|member| member.path.clone());
+        members.chain([format!("{}/{}", self.dist_info, stamp::PATH)])
+    }
+
+    /// With the stamp, the SBOM and RECORD.
+    pub fn file_count(&self) -> usize {
+        self.members.len() + 3
+    }
+
     pub fn installed_size(&self) -> u64 {
         self.members
             .iter()
@@ -85,7 +102,15 @@ impl Wheel {
 /// Whether a member contains the version. Apart from RECORD, only these differ between a release
 /// candidate and its release.
 pub fn states_version(path: &str) -> bool {
-    let in_dist_info = path.split_once("dist-info/").map(|(_, name)| name);
-    matches!(in_dist_info, Some("METADATA" | sbom::PATH))
-        || ["PKG-INFO", "rocm_sdk/_release.py"].contains(&path.trim_start_matches("wheel/"))
+    let in_sdist = path.strip_prefix("wheel/dist-info/");
+    matches!(
+        in_dist_info(path).or(in_sdist),
+        Some("METADATA" | sbom::PATH)
+    ) || ["PKG-INFO", "rocm_sdk/_release.py"].contains(&path.trim_start_matches("wheel/"))
+}
+
+/// A member's path below its wheel's own `.dist-info`. A payload may hold other packages' too.
+fn in_dist_info(path: &str) -> Option<&str> {
+    let (top, rest) = path.split_once('/')?;
+    top.ends_with(".dist-info").then_some(rest)
 }

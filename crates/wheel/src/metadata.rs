@@ -135,6 +135,8 @@ impl<'a> Metadata<'a> {
                 origins: BTreeMap::new(),
             },
             members,
+            built_on: Vec::new(),
+            selectors: Vec::new(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use rocwheel_base::read::{malformed, read_to_limit};
 
@@ -18,7 +18,7 @@ pub struct Sdist {
 
 impl Sdist {
     pub fn read(file: impl Read) -> io::Result<Self> {
-        let tar = read_to_limit(GzDecoder::new(file), "it")?;
+        let tar = read_to_limit(MultiGzDecoder::new(file), "it")?;
         let mut sdist = Self::default();
         for entry in tar::Archive::new(&tar[..]).entries()? {
             let mut entry = entry?;

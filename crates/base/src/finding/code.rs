@@ -31,6 +31,7 @@ macro_rules! codes {
 codes! {
     // The input and the plan
     UnpackableFile: Error,
+    UnreadInput: Error,
     CannotEdit: Error,
     UnclaimedFile: Warning,
     BrokenLink: Warning,
@@ -101,6 +102,7 @@ codes! {
     EmptyPayload: Error,
     MissingFile: Error,
     VersionSkew: Error,
+    MixedBuilds: Error,
     AlreadyPublished: Error,
     LostCoverage: Error,
     StaleOutput: Warning,

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::ptr;
 use std::sync::Arc;
 
 use rocwheel_base::error::Result;
@@ -10,7 +11,7 @@ use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Os};
 use rocwheel_model::names;
-use rocwheel_wheel::{Contents, examine, release_of, unsatisfied_pins};
+use rocwheel_wheel::{Contents, examine, mixed_builds, release_of, unsatisfied_pins};
 
 use super::{File, Package, Tree, kind_of};
 use crate::facts::Facts;
@@ -24,6 +25,7 @@ impl Tree {
         })?;
         let identities: Vec<_> = wheels.iter().map(|wheel| &wheel.identity).collect();
         findings.extend(unsatisfied_pins(&identities, &identities));
+        findings.extend(mixed_builds(&identities));
         let mut sets: BTreeMap<_, Vec<&Examined>> = BTreeMap::new();
         for wheel in wheels
             .iter()
@@ -38,6 +40,10 @@ impl Tree {
         for set in sets.values_mut() {
             findings.extend(keep_newest(set));
         }
+        // A tree reports the damage in its own files. The selector and older wheels are in none.
+        let is_in_tree = |wheel| sets.values().flatten().any(|&kept| ptr::eq(kept, wheel));
+        let others = wheels.iter().filter(|&wheel| !is_in_tree(wheel));
+        findings.extend(others.flat_map(Examined::corrupt_members));
         let trees = sets.values().map(|set| Self::of_set(set, layout));
         let mut trees: Vec<_> = trees.collect::<Result<_>>()?;
         trees.push(Self {

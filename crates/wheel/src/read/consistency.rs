@@ -10,16 +10,17 @@ use rocwheel_model::names;
 
 use super::examined::{Contents, Examined, ExaminedMember, FETCH_AGAIN, Identity};
 use crate::record::{hash_field, read_record};
-use crate::{FileName, Headers};
+use crate::stamp::{self, Stamp};
+use crate::{FileName, Headers, Sdist, in_dist_info};
 
 /// The most findings about files that RECORD lists and the wheel lacks.
 const MAX_ABSENT: usize = 1000;
 
 pub(super) fn is_metadata(path: &str) -> bool {
-    let parts = path
-        .split_once(".dist-info/")
-        .filter(|(top, _)| !top.contains('/'));
-    matches!(parts, Some((_, "METADATA" | "WHEEL" | "RECORD")))
+    matches!(
+        in_dist_info(path),
+        Some("METADATA" | "WHEEL" | "RECORD" | stamp::PATH)
+    )
 }
 
 /// Installers move `<name>.data/platlib/` and `purelib/` into site-packages.
@@ -43,7 +44,16 @@ pub(super) fn identify(file_name: String, metadata: &Headers) -> Result<Identity
             .map_err(|_| format!("its version, {version:?}, is not valid"))?,
         platform_tags: Vec::new(),
         requires: metadata.all("Requires-Dist").map(str::to_owned).collect(),
+        stamp: None,
     })
+}
+
+/// Adds what the `WHEEL` file and the stamp say.
+pub(super) fn complete(identity: &mut Identity, wheel: &Headers, stamp: Option<&[u8]>) {
+    identity.platform_tags = wheel.platform_tags();
+    if wheel.first("Generator") == Some("rocwheel") {
+        identity.stamp = stamp.map_or(Some(Stamp::default()), Stamp::parse);
+    }
 }
 
 pub(super) fn describe<T>(
@@ -77,7 +87,8 @@ pub(super) fn describe<T>(
         };
         let headers = |name| Headers::parse(document(name)?).map_err(|error| error.to_string());
         let mut wheel = identify(file_name.clone(), &headers("METADATA")?)?;
-        wheel.platform_tags = headers("WHEEL")?.platform_tags();
+        let stamp = document(stamp::PATH).ok().map(Vec::as_slice);
+        complete(&mut wheel, &headers("WHEEL")?, stamp);
         let mut faults: Vec<_> = disagreements(&wheel, dist_info)
             .into_iter()
             .map(bad)
@@ -97,7 +108,7 @@ pub(super) fn describe<T>(
         member.path = installed_path(&member.path).to_owned();
     }
     // A damaged licence or entry point list still has to be reported.
-    members.retain(|member| !member.path.contains(".dist-info/") || member.sha256.is_none());
+    members.retain(|member| in_dist_info(&member.path).is_none() || member.sha256.is_none());
     Some(Examined { identity, members })
 }
 
@@ -203,8 +214,13 @@ fn case_collisions<T>(members: &[ExaminedMember<T>]) -> Vec<Finding> {
 }
 
 /// Installers go by an sdist's file name, so that must say what `PKG-INFO` does.
-pub(super) fn identify_sdist(file_name: String, metadata: &[u8]) -> io::Result<Identity> {
-    let sdist = identify(file_name, &Headers::parse(metadata)?).map_err(malformed)?;
+pub(super) fn identify_sdist(file_name: String, content: &Sdist) -> io::Result<Identity> {
+    let mut sdist =
+        identify(file_name, &Headers::parse(content.metadata()?)?).map_err(malformed)?;
+    sdist.stamp = content
+        .files
+        .contains_key("backend.py")
+        .then(Stamp::default);
     match FileName::parse(&sdist.file_name) {
         Some(named) if is_named(&sdist, named.distribution, named.version) => Ok(sdist),
         _ => Err(malformed(format!(

@@ -1,7 +1,10 @@
 //! What reading a distribution yields.
 
 use pep440_rs::Version;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::Os;
+
+use crate::stamp::Stamp;
 
 /// The remedy for a damaged file.
 pub(super) const FETCH_AGAIN: &str = "Build or download the wheel again.";
@@ -15,6 +18,8 @@ pub struct Identity {
     pub platform_tags: Vec<String>,
     /// Its `Requires-Dist` lines.
     pub requires: Vec<String>,
+    /// `None` if another packager wrote it.
+    pub stamp: Option<Stamp>,
 }
 
 impl Identity {
@@ -30,6 +35,19 @@ pub struct Examined<T> {
     pub members: Vec<ExaminedMember<T>>,
 }
 
+impl<T> Examined<T> {
+    pub fn corrupt_members(&self) -> impl Iterator<Item = Finding> {
+        self.members
+            .iter()
+            .filter_map(|member| match &member.contents {
+                Contents::Corrupt(cause) => {
+                    Some(Code::CorruptFile.at(&member.path, cause, FETCH_AGAIN))
+                }
+                _ => None,
+            })
+    }
+}
+
 #[derive(Debug)]
 pub struct ExaminedMember<T> {
     /// Where it is installed in site-packages.
@@ -43,7 +61,7 @@ pub struct ExaminedMember<T> {
 
 #[derive(Debug)]
 pub enum Contents<T> {
-    /// The bytes of `METADATA`, `WHEEL` or `RECORD`.
+    /// The bytes of `METADATA`, `WHEEL`, `RECORD` or the stamp.
     Metadata(Vec<u8>),
     /// What the caller of `examine` made of its bytes.
     Inspected(T),

@@ -1,8 +1,11 @@
 //! Reads anyone's wheels in one parallel pass: structure, hashes, metadata, and the bytes of each
 //! member. Nothing is unpacked to disk and nothing is run.
 
+mod builds;
 mod consistency;
+mod directory;
 mod examined;
+mod folder;
 mod member;
 mod pins;
 mod structure;
@@ -19,12 +22,13 @@ use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
 use rocwheel_base::read::{ReadAt, Window, is_malformed, malformed};
-use rocwheel_model::names;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::Sdist;
+pub use builds::mixed_builds;
 use examined::FETCH_AGAIN;
 pub use examined::{Contents, Examined, ExaminedMember, Identity};
+pub use folder::{distributions_at, is_distribution, other_entries, unread};
 pub use pins::unsatisfied_pins;
 pub use structure::structural_faults;
 pub use summary::{Summary, summaries};
@@ -39,26 +43,6 @@ struct Stored {
     size: u64,
     crc: u32,
     is_deflated: bool,
-}
-
-pub fn is_distribution(path: &Path) -> bool {
-    let name = file_name(path);
-    let sdist = name
-        .strip_suffix(".tar.gz")
-        .and_then(|stem| stem.rsplit_once('-'));
-    name.ends_with(".whl") || sdist.is_some_and(|(name, _)| names::same(name, names::SELECTOR))
-}
-
-/// The distribution that `path` is, or those directly in it.
-pub fn distributions_at(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = vec![path.to_owned()];
-    if path.metadata().at(path)?.is_dir() {
-        let listing = path.read_dir().at(path)?.map(|entry| Ok(entry?.path()));
-        paths = listing.collect::<io::Result<_>>().at(path)?;
-    }
-    paths.retain(|path| path.is_file() && is_distribution(path));
-    paths.sort();
-    Ok(paths)
 }
 
 fn file_name(path: &Path) -> String {
@@ -127,14 +111,10 @@ pub fn examine<T: Send>(
     Ok((examined, findings))
 }
 
-/// The errors in the files themselves, whatever they hold.
+/// The errors in the files themselves, whatever they hold. Every byte is read.
 pub fn damage_in(paths: &[PathBuf]) -> Result<Vec<Finding>> {
     let (wheels, mut findings) = examine(paths, |_, _| Ok(()))?;
-    for member in wheels.iter().flat_map(|wheel| &wheel.members) {
-        if let Contents::Corrupt(cause) = &member.contents {
-            findings.push(Code::CorruptFile.at(&member.path, cause, FETCH_AGAIN));
-        }
-    }
+    findings.extend(wheels.iter().flat_map(Examined::corrupt_members));
     findings.retain(Finding::is_blocking);
     Ok(findings)
 }
@@ -221,7 +201,7 @@ fn read_metadata<T>(path: &str, data: &dyn ReadAt) -> io::Result<Contents<T>> {
 }
 
 fn read_sdist<T>(file: File, file_name: String) -> io::Result<Examined<T>> {
-    let identity = consistency::identify_sdist(file_name, Sdist::read(file)?.metadata()?)?;
+    let identity = consistency::identify_sdist(file_name, &Sdist::read(file)?)?;
     Ok(Examined {
         identity,
         members: Vec::new(),

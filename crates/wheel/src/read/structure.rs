@@ -8,13 +8,16 @@ use rocwheel_base::paths;
 use rocwheel_base::read::{ReadAt, malformed};
 use zip::{CompressionMethod, ZipArchive};
 
+use super::directory::{self, REFUSED_FLAGS};
+
 const REMEDY: &str = "Build or download the wheel again; some tools that retag wheels do this.";
 const ZIP64_MARKER: u64 = 0xffff_ffff;
 const ZIP64_FIELD_ID: u16 = 1;
 const LOCAL_HEADER_SIZE: u64 = 30;
-const END_RECORD_SIZE: u64 = 22;
+const DEFLATED: u16 = 8;
 const HAS_DESCRIPTOR: u16 = 1 << 3;
 const HEADER: &str = "a zip header";
+const DISAGREES: &str = "disagrees with the central directory";
 
 /// What the central directory says about a member.
 struct CentralEntry {
@@ -36,11 +39,9 @@ pub fn structural_faults<R: Read + Seek>(
     if zip.has_duplicate_names() {
         fault("two of its members have the same name".to_owned());
     }
-    if !bytes
-        .peek(bytes.size().saturating_sub(END_RECORD_SIZE), 4)?
-        .starts_with(b"PK\x05\x06")
+    if let Some(breach) = directory::breach(bytes, zip.central_directory_start(), zip.len() as u64)?
     {
-        fault("it has a comment or other bytes after its end".to_owned());
+        fault(breach.to_owned());
     }
     let mut members = Vec::new();
     for index in 0..zip.len() {
@@ -97,9 +98,15 @@ pub fn structural_faults<R: Read + Seek>(
         if let Some(breach) = local.breach(member) {
             fault(format!("the local header of {} {breach}", member.name));
         }
+        let end = local.data_start.saturating_add(member.sizes[1]);
+        if local.has_descriptor && !has_descriptor_at(bytes, end, member.crc)? {
+            fault(format!(
+                "{} lacks the data descriptor that it announces",
+                member.name
+            ));
+        }
         has_descriptors |= local.has_descriptor;
-        expected =
-            (!local.has_descriptor).then(|| local.data_start.saturating_add(member.sizes[1]));
+        expected = (!local.has_descriptor).then_some(end);
     }
     if expected.is_some_and(|start| start != zip.central_directory_start()) {
         fault("there is a gap or an overlap before its central directory".to_owned());
@@ -111,10 +118,19 @@ pub fn structural_faults<R: Read + Seek>(
     Ok(findings)
 }
 
+/// Its signature is optional.
+fn has_descriptor_at(bytes: &dyn ReadAt, start: u64, crc: u32) -> io::Result<bool> {
+    let head = bytes.peek(start, 8)?;
+    let fields = head.strip_prefix(b"PK\x07\x08").unwrap_or(&head);
+    Ok(fields.starts_with(&crc.to_le_bytes()))
+}
+
 pub(super) struct LocalHeader {
     pub data_start: u64,
     name: Vec<u8>,
     has_descriptor: bool,
+    flags: u16,
+    method: u16,
     crc: u32,
     sizes: [u64; 2],
     zip64_fields: Vec<Vec<u8>>,
@@ -148,6 +164,8 @@ impl LocalHeader {
             data_start: start + LOCAL_HEADER_SIZE + name_len + extra_len,
             name: name.to_vec(),
             has_descriptor: flags & HAS_DESCRIPTOR != 0,
+            flags,
+            method: u16_at(&fixed, 8),
             crc,
             sizes: [uncompressed_size.into(), compressed_size.into()],
             zip64_fields,
@@ -176,12 +194,17 @@ impl LocalHeader {
             [field] if field.len() == 16 => {}
             _ => return Some("has a zip64 field that does not match its sizes, which uv refuses"),
         }
+        let method = if central.is_stored { 0 } else { DEFLATED };
+        if self.method != method
+            || self.flags & REFUSED_FLAGS != 0
+            || self.name != central.name.as_bytes()
+        {
+            return Some(DISAGREES);
+        }
         if self.has_descriptor {
             let is_refused = central.is_stored && !central.name.ends_with('/');
             return is_refused.then_some("leaves a stored member's size open, which uv refuses");
         }
-        let agrees = self.name == central.name.as_bytes()
-            && (self.crc, sizes) == (central.crc, central.sizes);
-        (!agrees).then_some("disagrees with the central directory")
+        ((self.crc, sizes) != (central.crc, central.sizes)).then_some(DISAGREES)
     }
 }

@@ -12,7 +12,7 @@ use zip::ZipArchive;
 
 use super::examined::{FETCH_AGAIN, Identity};
 use super::{consistency, file_name, is_damage, structural_faults};
-use crate::{Headers, Sdist};
+use crate::{Headers, Sdist, stamp};
 
 #[derive(Debug)]
 pub struct Summary {
@@ -45,7 +45,7 @@ fn read(path: &Path) -> io::Result<Summary> {
         let sdist = Sdist::read(file)?;
         return Ok(Summary {
             path: path.to_owned(),
-            identity: consistency::identify_sdist(name, sdist.metadata()?)?,
+            identity: consistency::identify_sdist(name, &sdist)?,
             metadata: sdist.metadata()?.to_owned(),
             is_wheel: false,
             is_from_rocwheel: sdist.files.contains_key("backend.py"),
@@ -67,9 +67,13 @@ fn read(path: &Path) -> io::Result<Summary> {
     let dist_info = dist_info.ok_or_else(|| malformed("it has no METADATA"))?;
     let mut document = |name| read_to_limit(zip.by_name(&format!("{dist_info}/{name}"))?, name);
     let (metadata, wheel) = (document("METADATA")?, Headers::parse(&document("WHEEL")?)?);
+    let stamp = match document(stamp::PATH) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        bytes => Some(bytes?),
+    };
     let mut identity =
         consistency::identify(name, &Headers::parse(&metadata)?).map_err(malformed)?;
-    identity.platform_tags = wheel.platform_tags();
+    consistency::complete(&mut identity, &wheel, stamp.as_deref());
     if let Some(cause) = consistency::disagreements(&identity, &dist_info).first() {
         return Err(malformed(cause));
     }

@@ -1,4 +1,4 @@
-//! The members that are written last: the SBOM and RECORD, which hold the other members' hashes.
+//! The members that are written last: the stamp, the SBOM and RECORD, which hold the other members' hashes.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -9,6 +9,7 @@ use rocwheel_base::sha256::Sha256;
 use super::archive::{Archive, Entry};
 use super::deflate::Deflater;
 use crate::record::{RecordEntry, hash_field, write_record};
+use crate::stamp::{self, Stamp};
 use crate::{Wheel, sbom, states_version};
 
 /// The level for members that `promote` rewrites. It is fixed, because `promote` cannot know what
@@ -19,38 +20,38 @@ pub(super) fn fixed_level(path: &str) -> Option<i32> {
     states_version(path).then_some(LEVEL)
 }
 
-/// Adds the SBOM and RECORD, given each member's SHA-256. Returns the wheel's size.
+/// Adds them, given each member's SHA-256. Returns the wheel's size.
 pub(super) fn close(
     archive: &mut Archive<File>,
     wheel: &Wheel,
     hashes: &[[u8; 32]],
+    stamp: &Stamp,
 ) -> io::Result<u64> {
     let members = || wheel.members.iter().zip(hashes);
     let by_path: HashMap<_, _> = members()
         .map(|(member, hash)| (&*member.path, hash))
         .collect();
     let sbom_json = wheel.sbom.to_json(|path| *by_path[path]);
-    let [sbom_path, record_path] =
-        [sbom::PATH, "RECORD"].map(|name| format!("{}/{name}", wheel.dist_info));
-    let entry = |path: &str, content: Option<(&[u8; 32], u64)>| RecordEntry {
-        path: path.to_owned(),
+    let own = |name| format!("{}/{name}", wheel.dist_info);
+    let entry = |path: String, content: Option<(&[u8; 32], u64)>| RecordEntry {
+        path,
         hash: content
             .map(|(hash, _)| hash_field(hash))
             .unwrap_or_default(),
         size: content.map(|(_, size)| size),
     };
-    let own = [
-        entry(
-            &sbom_path,
-            Some((&Sha256::of(&sbom_json), sbom_json.len() as u64)),
-        ),
-        entry(&record_path, None),
-    ];
-    let listed =
-        members().map(|(member, hash)| entry(&member.path, Some((hash, member.content.size()))));
-    let record = write_record(listed.chain(own));
-    append_generated(archive, &sbom_path, sbom_json)?;
-    append_generated(archive, &record_path, record)?;
+    let mut listed: Vec<_> = members()
+        .map(|(member, hash)| entry(member.path.clone(), Some((hash, member.content.size()))))
+        .collect();
+    for (name, bytes) in [(stamp::PATH, stamp.to_json()), (sbom::PATH, sbom_json)] {
+        listed.push(entry(
+            own(name),
+            Some((&Sha256::of(&bytes), bytes.len() as u64)),
+        ));
+        append_generated(archive, &own(name), bytes)?;
+    }
+    listed.push(entry(own("RECORD"), None));
+    append_generated(archive, &own("RECORD"), write_record(listed))?;
     archive.finish()
 }
 

@@ -20,6 +20,7 @@ use super::timestamp::Timestamp;
 use super::{closing, verify};
 use crate::Wheel;
 use crate::cache::Cache;
+use crate::stamp::Stamp;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Settings {
@@ -238,14 +239,18 @@ impl<'a> Job<'a> {
         Ok(file.take(range.end - range.start))
     }
 
-    pub fn finish(&self, index: usize) -> Result<u64> {
-        let wheel = &self.wheels[index];
-        let slots = self.slots.iter().filter(|slot| slot.wheel == index);
-        let hashes: Vec<_> = (slots.map(|slot| self.slots[slot.original].sha256.get()))
+    /// The SHA-256 of each member of a wheel, once all are written.
+    pub fn hashes(&self, wheel: usize) -> Vec<[u8; 32]> {
+        let slots = self.slots.iter().filter(|slot| slot.wheel == wheel);
+        (slots.map(|slot| self.slots[slot.original].sha256.get()))
             .map(|sha256| *sha256.expect("all are hashed"))
-            .collect();
+            .collect()
+    }
+
+    pub fn finish(&self, index: usize, hashes: &[[u8; 32]], stamp: &Stamp) -> Result<u64> {
+        let wheel = &self.wheels[index];
         let archive = &mut self.output(index).archive;
-        let size = closing::close(archive, wheel, &hashes);
+        let size = closing::close(archive, wheel, hashes, stamp);
         let partial = self.staging.partial(&wheel.file_name);
         (size.and_then(|size| verify::wheel(&partial, wheel).map(|()| size)))
             .at(self.staging.final_path(&wheel.file_name))

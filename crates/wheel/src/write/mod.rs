@@ -27,6 +27,7 @@ use rocwheel_base::error::Result;
 
 use super::Wheel;
 use crate::cache::Cache;
+use crate::stamp::Stamp;
 pub use deflate::Compression;
 use deflate::Deflater;
 use job::Job;
@@ -70,8 +71,10 @@ pub fn write_all(
         )
     });
     outcomes.into_iter().collect::<Result<()>>()?;
+    let hashes: Vec<_> = (0..wheels.len()).map(|wheel| job.hashes(wheel)).collect();
+    let stamps = Stamp::all(wheels, &hashes);
     (0..wheels.len())
         .into_par_iter()
-        .map(|wheel| job.finish(wheel))
+        .map(|wheel| job.finish(wheel, &hashes[wheel], &stamps[wheel]))
         .collect()
 }

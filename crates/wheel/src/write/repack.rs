@@ -15,7 +15,7 @@ use super::Timestamp;
 use super::archive::{Archive, Entry};
 use super::closing::append_generated;
 use crate::record::{hash_field, read_record, write_record};
-use crate::states_version;
+use crate::{in_dist_info, states_version};
 
 /// Small enough that Ctrl-C is noticed promptly.
 const COPY_STEP: u64 = 64 << 20;
@@ -47,7 +47,7 @@ pub fn repack(
             ..Entry::default()
         };
         drop(member);
-        if path.ends_with(".dist-info/RECORD") {
+        if in_dist_info(&path) == Some("RECORD") {
             let mut entries = read_record(&read_to_limit(zip.by_index(index)?, &path)?)?;
             for listed in &mut entries {
                 if let Some((hash, size)) = rewritten.remove(&listed.path) {

@@ -23,7 +23,7 @@ pub(super) fn wheel(path: &Path, planned: &Wheel) -> io::Result<()> {
     if let Some(fault) = structural_faults(&planned.file_name, &mut zip, &whole.open()?)?.first() {
         return Err(differs(&fault.cause));
     }
-    if zip.len() != planned.members.len() + 2 {
+    if zip.len() != planned.file_count() {
         return Err(differs("the number of members"));
     }
     for (index, member) in planned.members.iter().enumerate() {
