@@ -90,7 +90,8 @@ def payload(dist, name):
 
 
 def licenses(dist, name):
-    return {Path(path).parent.name for path in payload(dist, name) if path.startswith("licenses/")}
+    paths = [path for path in payload(dist, name) if path.startswith("licenses/share/")]
+    return {Path(path).parent.name for path in paths}
 
 
 def test_rocms_files_and_what_they_need_are_taken_and_the_rest_is_one_note(usr, tmp_path):

@@ -50,6 +50,10 @@ pub struct Build {
     #[arg(long, value_enum, ignore_case = true)]
     split: Option<Split>,
 
+    /// Write `rocm` as a wheel, for installs that build nothing. `rocm[libraries]` is then every family
+    #[arg(long)]
+    selector_wheel: bool,
+
     /// Where the wheels go
     #[arg(long, value_name = "DIR", default_value = "dist")]
     out: PathBuf,
@@ -86,6 +90,7 @@ impl Build {
                 split: self.split,
                 linux_families: self.linux_families,
                 windows_families: self.windows_families,
+                selector_wheel: self.selector_wheel,
                 ..Shape::default()
             },
             platform_tag: self.platform_tag,

@@ -101,6 +101,7 @@ impl TheRock {
                 linux_families: list(self.linux_amdgpu_families),
                 windows_families: list(self.windows_amdgpu_families),
                 as_therock: true,
+                selector_wheel: false,
             },
             keep_all_targets: true,
             runtimes: self.runtimes,

@@ -20,7 +20,7 @@ use rocwheel_wheel::{Compression, Settings, Staging, Timestamp, Wheel};
 use serde::Serialize;
 
 use crate::prepare::{Prepared, Recipe};
-use crate::provenance::Provenance;
+use crate::provenance::{self, Provenance};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -69,7 +69,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
         .version
         .clone()
         .map_or_else(|| default_version(&input), Ok)?;
-    let provenance = Provenance::of(&input, &recipe.search_path);
+    let mut provenance = Provenance::of(&input, &recipe.search_path, &layout)?;
     let Prepared { plan, tree, cache } = recipe.prepare(input, &layout)?;
     let waivers = recipe.waivers(&layout, Some(&plan));
     let mut built = Built {
@@ -84,7 +84,9 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
         return Ok(built);
     }
 
-    let mut wheels = wheels::all(&plan, &built.report, &layout, &version, recipe);
+    let accounts = (plan.payloads.iter()).map(|payload| provenance.account_for(payload, &layout));
+    let accounts: Vec<_> = accounts.collect::<Result<_>>()?;
+    let mut wheels = wheels::all(&plan, &accounts, &built.report, &layout, &version, recipe);
     let mut sdists = Vec::new();
     for (folder, release) in plan.release.selectors() {
         let selector = selector(&release, &version, &layout, settings.time);
@@ -113,7 +115,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
         }));
 
     if !options.dry_run {
-        provenance.record(&mut wheels, &plan.payloads, &cache)?;
+        provenance::record(&mut wheels, &plan.payloads, accounts, &cache)?;
         interrupt::catch();
         let staging = Staging::new(&options.out)?;
         let sizes = rocwheel_wheel::write_all(&wheels, &staging, settings, &cache, progress)?;

@@ -13,19 +13,29 @@ use rocwheel_wheel::{ConsoleScript, Member, Metadata, Sources, Wheel, sources};
 use serde_json::json;
 
 use crate::prepare::Recipe;
+use crate::provenance::Account;
 
 const TOOLS_PACKAGE: Sources =
     sources!["../../python/tools": "__init__.py", "_cli.py", "_dist_info.py"];
+const DESCRIPTION: &str = "\
+This is one wheel of a release. Install `rocm` from the same index or folder, and it brings the
+wheels that belong together.
+
+The licence files that came with these binaries are in `.dist-info/licenses`. There,
+`rocwheel/LICENSE` covers only the code that the packager added. The bill of materials in
+`.dist-info/sboms` says where each binary came from.
+";
 
 pub(super) fn all(
     plan: &Plan,
+    accounts: &[Account],
     report: &Report,
     layout: &Layout,
     version: &Version,
     recipe: &Recipe,
 ) -> Vec<Wheel> {
     let checked = || plan.payloads.iter().zip(&report.packages);
-    let wheel = |(payload, own): (&Payload, &PackageReport)| {
+    let wheel = |((payload, own), account): ((&Payload, &PackageReport), &Account)| {
         // A wheel with no host code takes its platform tag from the wheel that it builds on.
         let companions = checked().filter(|(other, _)| payload.builds_on(other));
         let tags = companions.map(|(_, report)| report).chain([own]);
@@ -40,10 +50,10 @@ pub(super) fn all(
         let below = |&index: &usize| payload.builds_on(&plan.payloads[index]);
         Wheel {
             built_on: (0..plan.payloads.len()).filter(below).collect(),
-            ..binary_wheel(payload, own, &tag, &plan.release, layout, version)
+            ..binary_wheel(payload, own, account, &tag, &plan.release, layout, version)
         }
     };
-    checked().map(wheel).collect()
+    checked().zip(accounts).map(wheel).collect()
 }
 
 /// `manylinux_2_28_x86_64` becomes `linux_x86_64`.
@@ -54,13 +64,15 @@ fn plain(tag: &str) -> String {
 fn binary_wheel(
     payload: &Payload,
     report: &PackageReport,
+    account: &Account,
     tag: &str,
     release: &Release,
     layout: &Layout,
     version: &Version,
 ) -> Wheel {
     let mut metadata = Metadata::new(&payload.distribution, version, summary(payload));
-    metadata.licenses = payload.licenses.clone();
+    metadata.description = DESCRIPTION.to_owned();
+    metadata.licenses = account.licenses.clone();
     metadata.requires = match payload.role {
         Role::Core => Vec::new(),
         Role::Device => vec![release.distribution(Role::Libraries, None)],

@@ -6,3 +6,4 @@ pub mod layout;
 pub mod manifest;
 pub mod names;
 pub mod own_files;
+pub mod package;

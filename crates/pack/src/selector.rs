@@ -1,7 +1,8 @@
 //! `rocm`, the selector: the `rocm_sdk` package, and extras that pin the other distributions.
 //!
 //! Wheel metadata cannot depend on the GPU. So a release of several families gets an sdist, whose
-//! backend narrows the extras that name no family on the user's machine.
+//! backend narrows the extras that name no family on the user's machine. As a wheel, they mean
+//! every family.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -12,8 +13,8 @@ use rocwheel_model::layout::{Family, Layout, Os, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::ADDED_BY_PACKAGER;
 use rocwheel_wheel::{
-    ConsoleScript, Headers, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel, pins_digest,
-    sources,
+    ConsoleScript, Headers, Licenses, Member, Metadata, Pin, Sdist, Sources, Timestamp, Wheel,
+    pins_digest, sources,
 };
 use serde_json::json;
 
@@ -63,19 +64,39 @@ pub fn selector(
         entry_point: "rocm_sdk.__main__:main".into(),
     }];
     metadata.extras = extras(release);
+    metadata.description = description(release);
+    metadata.licenses = Licenses::own();
     let mut members = Member::sources("rocm_sdk", PACKAGE);
     members.push(Member::text(
         "rocm_sdk/_release.py",
         release_module(release, version, layout),
     ));
     let wheel = metadata.wheel("any", members);
-    if release.offers.len() < 2 && !release.shape.as_therock {
+    if release.shape.selector_wheel || (release.offers.len() < 2 && !release.shape.as_therock) {
         return Selector::Wheel(wheel);
     }
     Selector::Sdist {
         file_name: format!("{}.tar.gz", metadata.stem()),
         bytes: sdist(&metadata, wheel, time).expect("it is all in memory"),
     }
+}
+
+fn description(release: &Release) -> String {
+    let extras = match release.split {
+        _ if release.offers.is_empty() => "",
+        Split::Family => "[libraries]",
+        Split::Device => "[libraries,device]",
+    };
+    let families = release.offers.iter().map(|offer| {
+        let gpus = offer.family.targets.join(", ");
+        format!("- {}: {gpus}\n", offer.family.name)
+    });
+    let heading = (!release.offers.is_empty()).then(|| "\nGPU families:\n\n".to_owned());
+    format!(
+        "Name the index that has this release, since others use these names elsewhere:\n\n\
+         ```\npip install --index-url URL \"rocm{extras}\"\nrocm-sdk test\n```\n{}",
+        String::from_iter(heading.into_iter().chain(families))
+    )
 }
 
 /// Each is named for the role of the wheels that it pins.
@@ -233,10 +254,11 @@ fn release_module(release: &Release, version: &Version, layout: &Layout) -> Stri
 /// Holds the wheel for every family, unpacked, beside the backend that zips it.
 fn sdist(metadata: &Metadata, wheel: Wheel, time: Timestamp) -> io::Result<Vec<u8>> {
     let mut files = BTreeMap::new();
-    files.insert(
-        "PKG-INFO".to_owned(),
-        (metadata.text() + "Dynamic: Requires-Dist\n").into_bytes(),
-    );
+    files.insert("PKG-INFO".to_owned(), metadata.pkg_info().into_bytes());
+    // PEP 639 wants each `License-File` at that path below an sdist's top.
+    for (path, content) in &metadata.licenses.files {
+        files.insert(path.clone(), content.open()?.peek(0, u64::MAX)?);
+    }
     for Member { path, content, .. } in Member::sources("", BACKEND) {
         files.insert(path, content.open()?.peek(0, u64::MAX)?);
     }

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod environment;
 mod file_name;
+mod licenses;
 mod metadata;
 pub mod pip;
 mod read;
@@ -18,6 +19,7 @@ use rocwheel_base::content::Content;
 use rocwheel_base::paths;
 
 pub use file_name::FileName;
+pub use licenses::{Licenses, OWN_LICENSE, OWN_LICENSE_PATH, OWN_LICENSE_TEXT};
 pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
 pub use read::{
     Contents, Examined, Identity, Summary, damage_in, distributions_at, examine, is_distribution,

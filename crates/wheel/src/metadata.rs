@@ -5,12 +5,11 @@ use std::fmt::Write;
 use std::io;
 
 use pep440_rs::Version;
-use rocwheel_base::content::Content;
 use rocwheel_base::read::malformed;
 use rocwheel_model::names;
 
 use super::sbom::Sbom;
-use super::{Member, Wheel};
+use super::{Licenses, Member, Wheel};
 
 /// The oldest Python that the native module and `rocm_sdk` support.
 const REQUIRES_PYTHON: &str = ">=3.10";
@@ -20,12 +19,13 @@ pub struct Metadata<'a> {
     pub name: &'a str,
     pub version: &'a Version,
     pub summary: String,
+    /// Markdown. It has no version in it, so that `promote` can leave it as it is.
+    pub description: String,
     /// Distributions that it always needs, at its own version.
     pub requires: Vec<String>,
     /// What each extra adds, also at its own version.
     pub extras: BTreeMap<String, Vec<Pin>>,
-    /// By path below `licenses/`.
-    pub licenses: BTreeMap<String, Content>,
+    pub licenses: Licenses,
     pub scripts: Vec<ConsoleScript>,
 }
 
@@ -49,9 +49,10 @@ impl<'a> Metadata<'a> {
             name,
             version,
             summary: summary.into(),
+            description: String::new(),
             requires: Vec::new(),
             extras: BTreeMap::new(),
-            licenses: BTreeMap::new(),
+            licenses: Licenses::default(),
             scripts: Vec::new(),
         }
     }
@@ -62,6 +63,20 @@ impl<'a> Metadata<'a> {
     }
 
     pub fn text(&self) -> String {
+        self.fields() + &self.body()
+    }
+
+    /// For an sdist, whose backend narrows the requirements.
+    pub fn pkg_info(&self) -> String {
+        self.fields() + "Dynamic: Requires-Dist\n" + &self.body()
+    }
+
+    fn body(&self) -> String {
+        let Self { name, summary, .. } = self;
+        format!("\n# {name}\n\n{summary}.\n\n{}", self.description)
+    }
+
+    fn fields(&self) -> String {
         let Self { name, version, .. } = self;
         let mut text = String::new();
         let mut add = |key: &str, value: &str| _ = writeln!(text, "{key}: {value}");
@@ -70,7 +85,11 @@ impl<'a> Metadata<'a> {
         add("Version", &version.to_string());
         add("Summary", &self.summary);
         add("Requires-Python", REQUIRES_PYTHON);
-        for path in self.licenses.keys() {
+        add("Description-Content-Type", "text/markdown");
+        if let Some(expression) = &self.licenses.expression {
+            add("License-Expression", expression);
+        }
+        for path in self.licenses.declared() {
             add("License-File", path);
         }
         for needed in &self.requires {
@@ -99,7 +118,7 @@ impl<'a> Metadata<'a> {
     pub fn wheel(&self, platform_tag: &str, mut members: Vec<Member>) -> Wheel {
         let dist_info = format!("{}.dist-info", self.stem());
         members.sort_by(|a, b| a.path.cmp(&b.path));
-        members.extend(self.licenses.iter().map(|(path, content)| Member {
+        members.extend(self.licenses.files.iter().map(|(path, content)| Member {
             path: format!("{dist_info}/licenses/{path}"),
             content: content.clone(),
             executable: false,

@@ -15,6 +15,7 @@ pub struct Projects {
     common_folders: Patterns,
     names: Patterns,
     likely_names: Patterns,
+    bundled_names: Patterns,
     /// By a pattern for files: the folders of their licences.
     pub license_folders: BTreeMap<String, Patterns>,
 }
@@ -33,6 +34,11 @@ impl Projects {
         self.names.matches(self.name_in(path))
     }
 
+    /// Whether ROCm's version and licence are its own, and not only those of what bundles it.
+    pub fn is_rocms_own_work(&self, path: &str) -> bool {
+        self.is_rocms(path) && !self.bundled_names.matches(self.name_in(path))
+    }
+
     /// Whether it is named as a project of ROCm's that is newer than the layout might be.
     pub fn may_be_rocms(&self, path: &str) -> bool {
         self.is_rocms(path) || self.likely_names.matches(self.name_in(path))
@@ -46,6 +52,7 @@ impl Projects {
         self.common_folders.extend(more.common_folders);
         self.names.extend(more.names);
         self.likely_names.extend(more.likely_names);
+        self.bundled_names.extend(more.bundled_names);
         self.license_folders.extend(more.license_folders);
     }
 }

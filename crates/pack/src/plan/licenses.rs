@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use rocwheel_model::layout::{Pattern, Patterns};
+use rocwheel_model::package::{FileStem, Package};
 
 use super::{Catalog, Payload};
 
@@ -35,7 +36,7 @@ pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
         .iter()
         .map(|path| layout.projects.name_in(path))
         .chain(programs);
-    let names: BTreeSet<_> = names.map(Name::of_file).collect();
+    let names: BTreeSet<_> = names.map(FileStem::of).collect();
     let is_held = |files: &String| {
         Pattern::try_from(files.clone())
             .is_ok_and(|files| held.iter().any(|path| files.matches(path)))
@@ -47,75 +48,14 @@ pub(super) fn from_shared_trees(payload: &mut Payload, catalog: &Catalog) {
         .collect();
 
     for entry in licenses {
-        let folder = entry.path.parent();
-        let package = folder.file_name();
-        let is_ours = package == FOR_EVERY_WHEEL
-            || exceptions.iter().any(|folders| folders.matches(package))
-            || names.iter().any(|name| name.is_of_package(package));
+        let package = Package::named(entry.path.parent().file_name());
+        let is_ours = package.name == FOR_EVERY_WHEEL
+            || exceptions
+                .iter()
+                .any(|folders| folders.matches(&package.name))
+            || names.iter().any(|name| name.is_of(&package));
         if let Some(source) = entry.source().filter(|_| is_ours) {
             (payload.licenses).insert(entry.path.to_string(), source.clone().into());
-        }
-    }
-}
-
-/// A file's name, as a package would spell it.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Name {
-    stem: String,
-    /// The first number after `.so`; empty if there is none.
-    major: String,
-}
-
-impl Name {
-    fn of_file(name: &str) -> Self {
-        let (stem, version) = name.split_once(".so.").unwrap_or((name, ""));
-        Self {
-            stem: letters_and_digits(stem.split('.').next().unwrap_or(stem)),
-            major: version.split('.').next().unwrap_or_default().to_owned(),
-        }
-    }
-
-    fn is_of_package(&self, package: &str) -> bool {
-        let plain = ["-dev", "-devel", "-lib", "-libs", "t64"]
-            .iter()
-            .fold(package, |name, end| name.trim_end_matches(end));
-        letters_and_digits(plain)
-            .strip_prefix(&self.stem)
-            .is_some_and(|version| {
-                !self.stem.is_empty()
-                    && version.bytes().all(|byte| byte.is_ascii_digit())
-                    && (version.is_empty() || version.starts_with(&self.major))
-            })
-    }
-}
-
-fn letters_and_digits(name: &str) -> String {
-    let name = name.strip_prefix("lib").unwrap_or(name).to_lowercase();
-    name.chars().filter(char::is_ascii_alphanumeric).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_package_is_named_after_its_file() {
-        for (file, package, fits) in [
-            ("libelf.so.1", "libelf1t64", true),
-            ("libLLVM.so.21.1", "libllvm21", true),
-            ("libLLVM.so.21.1", "libllvm19", false),
-            ("librocm_smi64.so.1", "librocm-smi64-1", true),
-            ("rocm_smi", "rocm-smi-lib", true),
-            ("rocblas", "librocblas-dev", true),
-            ("lld", "lld-21", true),
-            ("libz.so.1", "libz3-4", false),
-            ("libhipblas.so.2", "libhipblaslt1", false),
-        ] {
-            assert_eq!(
-                Name::of_file(file).is_of_package(package),
-                fits,
-                "{file} {package}"
-            );
         }
     }
 }

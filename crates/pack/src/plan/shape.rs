@@ -26,6 +26,8 @@ pub struct Shape {
     pub windows_families: Vec<String>,
     /// As TheRock does, give each of several families a folder, with a selector and a devel wheel.
     pub as_therock: bool,
+    /// Write the selector as a wheel, even where it has a choice to make.
+    pub selector_wheel: bool,
 }
 
 impl Shape {
