@@ -8,16 +8,12 @@ import shutil
 import pytest
 
 from support import native, wheels
-from support.commands import build, rocwheel, run
+from support.commands import build, index, run
 from support.environments import Environment
 from support.inputs import as_artifacts, put
 
 FAMILY = ("--family", "gfx110X-dgpu")
 LOCAL = "6.5.0.dev0+abc123"
-
-
-def index(*dist, out):
-    return rocwheel("index", *dist, "--out", out, "--json")
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +139,7 @@ def test_adding_needs_only_the_pages_and_keeps_a_yank(sample_sdk, sample_dist, t
 def test_what_it_cannot_use_is_refused(dist, tmp_path):
     put(tmp_path / "theirs/rocm/index.html")
     assert "cannot add to it" in index(dist, out=tmp_path / "theirs").refusal()
-    put(tmp_path / "future/rocm/index.json", '{"meta": {"_rocwheel-schema": 2}}')
+    put(tmp_path / "future/rocm/index.json", '{"meta": {"_rocwheel-schema": 3}}')
     assert "Upgrade" in index(dist, out=tmp_path / "future").refusal()
     assert "no wheels" in index(tmp_path / "theirs", out=tmp_path / "new").refusal()
     os.truncate(wheels.find(dist, "core"), 999)

@@ -8,7 +8,7 @@ use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{Run, Spawner};
 use serde::Serialize;
 
-use super::{InputFlags, on_threads, output, test};
+use super::{InputFlags, index, on_threads, output, test};
 use crate::simulate::simulate;
 use crate::subject::Subject;
 
@@ -20,7 +20,7 @@ use crate::subject::Subject;
   rocwheel check .venv
   rocwheel check /opt/rocm --family gfx1151")]
 pub struct Check {
-    /// Wheels, a folder of them, an environment, an install prefix or TheRock artifacts
+    /// Wheels, a folder of them, an index, an environment, an install prefix or TheRock artifacts
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -58,10 +58,11 @@ impl Check {
             time_limit: Duration::from_secs(self.time_limit),
         };
         let (report, runs) = on_threads(self.input.jobs, || {
-            let mut report = Subject::load(&self.paths, &recipe)?.check();
+            let paths = index::resolve(&self.paths)?;
+            let mut report = Subject::load(&paths, &recipe)?.check();
             let runs = self
                 .simulate
-                .then(|| simulate(&self.paths, &recipe, &spawner, &mut report));
+                .then(|| simulate(&paths, &recipe, &spawner, &mut report));
             Ok((report, runs.transpose()?))
         })?;
         if json {

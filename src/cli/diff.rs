@@ -9,7 +9,7 @@ use rocwheel_base::text;
 use rocwheel_model::names;
 use rocwheel_wheel::release_of;
 
-use super::{InputFlags, on_threads, output};
+use super::{InputFlags, index, on_threads, output};
 use crate::diff::{Change, Difference, KernelChange, Measures, Topic, diff, on};
 use crate::subject::Subject;
 
@@ -17,7 +17,7 @@ use crate::subject::Subject;
 #[derive(Args)]
 #[command(after_help = "Examples:
   rocwheel diff last-release dist
-  rocwheel diff last-release dist --allow lost-coverage:gfx900")]
+  rocwheel diff site/simple dist --allow lost-coverage:gfx900")]
 pub struct Diff {
     /// The earlier release: anything that `check` takes
     old: PathBuf,
@@ -58,7 +58,8 @@ impl Diff {
     }
 
     fn load(&self, path: &Path, native_module: &Path) -> Result<Subject> {
-        let subject = Subject::load(&[path.to_owned()], &self.input.recipe(native_module))?;
+        let paths = index::resolve(&[path.to_owned()])?;
+        let subject = Subject::load(&paths, &self.input.recipe(native_module))?;
         // Otherwise a damaged wheel would be reported as a lost one.
         let mut findings = subject.trees.iter().flat_map(|tree| &tree.findings);
         let is_unread =

@@ -43,6 +43,9 @@ struct Document {
     changes: Vec<Change>,
     kernels: Vec<KernelChange>,
     added: Vec<String>,
+    moved: Vec<String>,
+    signatures: Vec<String>,
+    mended: Vec<String>,
     error: Option<Explanation>,
 }
 
@@ -99,7 +102,15 @@ impl Document {
             .families
             .iter()
             .map(|f| vec![f.name.to_string(), f.targets.join(" ")]);
-        let added = (self.added.iter()).map(|file| vec![file.clone(), "added".to_owned()]);
+        let published = [
+            (&self.added, "added"),
+            (&self.signatures, "added"),
+            (&self.moved, "moved"),
+            (&self.mended, "mended"),
+        ];
+        let added = published.into_iter().flat_map(|(files, what)| {
+            (files.iter()).map(move |file| vec![file.clone(), what.to_owned()])
+        });
         let refusal = self
             .error
             .iter()

@@ -6,7 +6,7 @@ use clap::Args;
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::text;
 
-use super::{InputFlags, on_threads, output};
+use super::{InputFlags, index, on_threads, output};
 use crate::inspect::{Contents, Inspection};
 use crate::subject::Subject;
 
@@ -36,7 +36,8 @@ impl Inspect {
     pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
         let recipe = self.input.recipe(native_module);
         let inspection = on_threads(self.input.jobs, || {
-            Ok(Inspection::of(&Subject::load(&self.paths, &recipe)?))
+            let paths = index::resolve(&self.paths)?;
+            Ok(Inspection::of(&Subject::load(&paths, &recipe)?))
         })?;
         if let Some(path) = &self.html {
             fs::write(path, inspection.to_html()).at(path)?;

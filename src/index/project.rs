@@ -1,5 +1,5 @@
-//! One project's pages. The JSON one (PEP 691) is also the record of what is published, so adding
-//! to an index needs its pages but not its wheels.
+//! The pages. A JSON one (PEP 691) is also the record of what is published, so adding to an index
+//! needs its pages but not its wheels.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,29 +7,40 @@ use std::path::Path;
 
 use pep440_rs::Version;
 use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::sha256::Sha256;
 use rocwheel_base::text;
-use rocwheel_model::names;
-use rocwheel_wheel::{FileName, Headers, Identity, Summary, release_of};
+use rocwheel_wheel::{FileName, Identity, release_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::listing::{Listing, is_same_name};
 use crate::html;
 
-const SCHEMA: u32 = 1;
-/// Room for 30,000 files.
+const SCHEMA_KEY: &str = "_rocwheel-schema";
+const PLAIN_SCHEMA: u32 = 1;
+/// For a page that links to signatures. A reader of schema 1 would drop those links from the HTML.
+const SIGNED_SCHEMA: u32 = 2;
+/// Room for 20,000 files.
 const MAX_PAGE_MIB: u64 = 16;
-const JSON_PAGE: &str = "index.json";
+pub(super) const JSON_PAGE: &str = "index.json";
+pub(super) const LOCK: &str = ".rocwheel-lock";
 const HTML_PAGE: &str = "index.html";
 const TEMPLATE: &str = include_str!("../../templates/index.html");
+
+/// By name.
+pub(super) type Projects = BTreeMap<String, Project>;
+/// A folder's pages, each with its file name.
+pub(super) type Pages = [(&'static str, String); 2];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Project {
     meta: Meta,
     name: String,
     versions: Vec<Version>,
-    files: Vec<Listing>,
+    pub files: Vec<Listing>,
+    /// Whatever an administrator has added.
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -45,59 +56,19 @@ struct Named {
 #[derive(Debug, Serialize, Deserialize)]
 struct Meta {
     #[serde(rename = "api-version")]
-    api_version: String,
+    api_version: Version,
     /// PEP 700 leaves keys with a leading underscore to the index.
     #[serde(rename = "_rocwheel-schema")]
     schema: u32,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) struct Listing {
-    pub filename: String,
-    url: String,
-    pub hashes: Hashes,
-    size: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    requires_python: Option<String>,
-    /// PEP 658. Not for the sdist, whose requirements depend on the machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    core_metadata: Option<Hashes>,
-    /// Whatever an administrator has added, such as `yanked`.
     #[serde(flatten)]
     other: Map<String, Value>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Hashes {
-    sha256: String,
 }
 
 impl Default for Meta {
     fn default() -> Self {
         Self {
-            api_version: "1.1".to_owned(),
-            schema: SCHEMA,
-        }
-    }
-}
-
-impl Listing {
-    pub fn new(summary: &Summary, size: u64, sha256: [u8; 32]) -> Self {
-        let hashes = |sha256: [u8; 32]| Hashes {
-            sha256: hex::encode(sha256),
-        };
-        let filename = summary.identity.file_name.clone();
-        Self {
-            url: names::in_url(&filename),
-            filename,
-            hashes: hashes(sha256),
-            size,
-            requires_python: (Headers::parse(&summary.metadata).ok())
-                .and_then(|headers| Some(headers.first("Requires-Python")?.to_owned())),
-            core_metadata: summary
-                .is_wheel
-                .then(|| hashes(Sha256::of(&summary.metadata))),
+            api_version: Version::new([1, 1]),
+            schema: PLAIN_SCHEMA,
             other: Map::new(),
         }
     }
@@ -110,72 +81,38 @@ impl Project {
             name: name.to_owned(),
             versions: Vec::new(),
             files: Vec::new(),
+            other: Map::new(),
         }
     }
 
-    /// By name. An index that something else wrote is refused, since its pages would be lost.
-    pub fn read_all(index: &Path) -> Result<BTreeMap<String, Self>> {
-        let mut projects = BTreeMap::new();
-        refuse_foreign(index)?;
-        for entry in fs::read_dir(index).at(index)? {
-            let folder = entry.at(index)?.path();
-            refuse_foreign(&folder)?;
-            if folder.join(JSON_PAGE).exists() {
-                let name = folder.file_name().unwrap_or_default().to_string_lossy();
-                projects.insert(name.into_owned(), Self::read(&folder.join(JSON_PAGE))?);
-            }
-        }
-        if index.join(JSON_PAGE).exists() {
-            let Root { projects: listed } = Self::read(&index.join(JSON_PAGE))?;
-            if let Some(lost) = listed
-                .iter()
-                .find(|each| !projects.contains_key(&each.name))
-            {
-                return Err(Error::new(
-                    index.join(&lost.name).join(JSON_PAGE).display(),
-                    "the index lists this project, but its page is not here, so its releases would be lost",
-                    format!(
-                        "Fetch the {JSON_PAGE} of every folder. To retire a project, remove it from the top {JSON_PAGE}."
-                    ),
-                ));
-            }
-        }
-        Ok(projects)
-    }
-
-    fn read<T: DeserializeOwned>(page: &Path) -> Result<T> {
-        let refuse = |cause: String, remedy| Error::new(page.display(), cause, remedy);
-        let damaged = |error: serde_json::Error| {
-            refuse(
-                error.to_string(),
-                "Restore this page, or use another --out.",
-            )
-        };
-        let document: Value =
-            serde_json::from_str(&text::read_at_most(page, MAX_PAGE_MIB)?).map_err(damaged)?;
-        match document["meta"]["_rocwheel-schema"].as_u64() {
-            Some(schema) if schema != u64::from(SCHEMA) => {
-                let cause = format!("this rocwheel reads index schema {SCHEMA}, not {schema}");
-                Err(refuse(cause, "Upgrade rocwheel."))
-            }
-            _ => serde_json::from_value(document).map_err(damaged),
+    fn read(index: &Path, name: &str) -> Result<Self> {
+        let page = index.join(name).join(JSON_PAGE);
+        let remedy = "Restore this page, or publish the wheels again into a new folder.";
+        let project: Self = read_page(&page, remedy)?;
+        let flaw = |file: &Listing| Some(format!("its entry {} {}", file.filename, file.flaw()?));
+        match project.files.iter().find_map(flaw) {
+            Some(cause) => Err(Error::new(page.display(), cause, remedy)),
+            None => Ok(Self {
+                name: name.to_owned(),
+                ..project
+            }),
         }
     }
 
-    /// The published file that installers would take for this one. To them, 7.0 and 7.0.0 are equal.
+    /// The published file that installers would take for this one.
     pub fn listing(&self, file_name: &str) -> Option<&Listing> {
-        fn identity(file_name: &str) -> Option<(Version, String)> {
-            let version = FileName::parse(file_name)?.version;
-            let rest = file_name.replacen(&format!("-{version}"), "", 1);
-            Some((version.parse().ok()?, rest.to_lowercase()))
-        }
-        let wanted = identity(file_name)?;
-        let is_it =
-            |Listing { filename, .. }: &&Listing| identity(filename).as_ref() == Some(&wanted);
-        self.files.iter().find(is_it)
+        (self.files.iter()).find(|listing| is_same_name(&listing.filename, file_name))
     }
 
-    pub fn add(&mut self, listing: Listing, version: &Version) {
+    /// Adds a listing, or replaces the one of its name or link.
+    pub fn put(&mut self, listing: Listing, version: &Version) {
+        if listing.provenance.is_some() {
+            self.meta.api_version = Version::new([1, 3]).max(self.meta.api_version.clone());
+        }
+        if listing.provenance.is_some() || listing.gpg_sig.is_some() {
+            self.meta.schema = SIGNED_SCHEMA;
+        }
+        (self.files).retain(|own| own.filename != listing.filename && own.url != listing.url);
         self.files.push(listing);
         self.files.sort_by(|a, b| a.filename.cmp(&b.filename));
         self.versions.push(version.clone());
@@ -184,17 +121,18 @@ impl Project {
     }
 
     /// What its files are, as far as their names tell.
-    pub fn distributions(&self) -> impl Iterator<Item = Identity> {
-        self.files.iter().filter_map(|Listing { filename, .. }| {
-            let named = FileName::parse(filename)?;
-            Some(Identity {
-                stamp: None,
-                file_name: filename.clone(),
+    pub fn distributions(&self) -> impl Iterator<Item = (Identity, &Listing)> {
+        self.files.iter().filter_map(|listing| {
+            let named = FileName::parse(&listing.filename)?;
+            let identity = Identity {
+                file_name: listing.filename.clone(),
                 name: self.name.clone(),
                 version: named.version.parse().ok()?,
                 platform_tags: named.platform_tags.into_iter().map(Into::into).collect(),
                 requires: Vec::new(),
-            })
+                stamp: listing.stamp.clone(),
+            };
+            Some((identity, listing))
         })
     }
 
@@ -204,20 +142,88 @@ impl Project {
             .any(|own| release_of(own) == release_of(version))
     }
 
-    pub fn pages(&self) -> [(&'static str, String); 2] {
+    pub fn pages(&self) -> Pages {
         pages(&json!(self))
     }
 }
 
-pub(super) fn root_pages<'a>(
-    names: impl Iterator<Item = &'a String>,
-) -> [(&'static str, String); 2] {
-    let projects: Vec<_> = names.map(|name| json!({"name": name})).collect();
+/// Whether it is the top folder of an index that rocwheel wrote, even one whose page is damaged.
+pub(super) fn is_index(folder: &Path) -> bool {
+    let page = text::read_at_most(&folder.join(JSON_PAGE), MAX_PAGE_MIB).unwrap_or_default();
+    folder.join(LOCK).exists() || (page.contains(SCHEMA_KEY) && page.contains("\"projects\""))
+}
+
+/// An index that something else wrote is refused, since its pages would be lost.
+pub(super) fn read_all(index: &Path) -> Result<Projects> {
+    let mut projects = Projects::new();
+    refuse_foreign(index)?;
+    for entry in fs::read_dir(index).at(index)? {
+        let folder = entry.at(index)?.path();
+        refuse_foreign(&folder)?;
+        if folder.join(JSON_PAGE).exists() {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            projects.insert(name.to_string(), Project::read(index, &name)?);
+        }
+    }
+    if index.join(JSON_PAGE).exists() {
+        let remedy = format!(
+            "Restore this page. Or, if every project's folder is here, delete it and {HTML_PAGE}, and run `rocwheel index` again."
+        );
+        let Root { projects: listed } = read_page(&index.join(JSON_PAGE), &remedy)?;
+        if let Some(lost) = listed
+            .iter()
+            .find(|each| !projects.contains_key(&each.name))
+        {
+            return Err(Error::new(
+                index.join(&lost.name).join(JSON_PAGE).display(),
+                "the index lists this project, but its page is not here, so its releases would be lost",
+                format!(
+                    "Fetch the {JSON_PAGE} of every folder. To retire a project, remove it from the top {JSON_PAGE}."
+                ),
+            ));
+        }
+    }
+    Ok(projects)
+}
+
+fn read_page<T: DeserializeOwned>(page: &Path, remedy: &str) -> Result<T> {
+    let damaged = |cause: String| {
+        let cause = format!("it is damaged, and is the only record of what is published: {cause}");
+        Error::new(page.display(), cause, remedy)
+    };
+    let text = text::read_at_most(page, MAX_PAGE_MIB).map_err(|error| match error {
+        Error::Refused(explanation) => damaged(explanation.cause),
+        error => error,
+    })?;
+    let unparsed = |error: serde_json::Error| damaged(error.to_string());
+    let document: Value = serde_json::from_str(&text).map_err(unparsed)?;
+    match document["meta"][SCHEMA_KEY].as_u64() {
+        Some(schema) if schema > u64::from(SIGNED_SCHEMA) => Err(Error::new(
+            page.display(),
+            format!("this rocwheel reads index schemas up to {SIGNED_SCHEMA}, not {schema}"),
+            "Upgrade rocwheel.",
+        )),
+        _ => serde_json::from_value(document).map_err(unparsed),
+    }
+}
+
+pub(super) fn root_pages(projects: &Projects) -> Pages {
+    let projects: Vec<_> = projects.keys().map(|name| json!({"name": name})).collect();
     pages(&json!({"meta": Meta::default(), "projects": projects}))
 }
 
+/// Refuses a page that the next run could not read.
+pub(super) fn hold_to_limit(folder: &Path, [(name, json), _]: &Pages) -> Result<()> {
+    if json.len() as u64 > MAX_PAGE_MIB << 20 {
+        let cause = format!("it would grow past the limit of {MAX_PAGE_MIB} MiB");
+        let remedy = "Remove old releases from it, or start a new index.";
+        return Err(Error::new(folder.join(name).display(), cause, remedy));
+    }
+    Ok(())
+}
+
 /// The JSON page is written first, because an HTML page without one is taken for another tool's.
-fn pages(document: &Value) -> [(&'static str, String); 2] {
+fn pages(document: &Value) -> Pages {
     [
         (JSON_PAGE, format!("{document:#}\n")),
         (HTML_PAGE, html::render(TEMPLATE, document)),
@@ -227,7 +233,9 @@ fn pages(document: &Value) -> [(&'static str, String); 2] {
 fn refuse_foreign(folder: &Path) -> Result<()> {
     if folder.join(HTML_PAGE).exists() && !folder.join(JSON_PAGE).exists() {
         let cause = format!("there is no {JSON_PAGE} beside it, so rocwheel cannot add to it");
-        let remedy = "Publish its wheels with `rocwheel index` into a new folder.";
+        let remedy = format!(
+            "Restore {JSON_PAGE}. If another tool wrote this index, publish its wheels into a new folder."
+        );
         return Err(Error::new(folder.join(HTML_PAGE).display(), cause, remedy));
     }
     Ok(())

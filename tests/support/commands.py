@@ -89,3 +89,7 @@ def build(*arguments, out, version=VERSION, **options):
 
 def check(*arguments, **options):
     return rocwheel("check", *arguments, "--json", **options)
+
+
+def index(*arguments, out, **options):
+    return rocwheel("index", *arguments, "--out", out, "--json", **options)
