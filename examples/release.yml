@@ -1,8 +1,9 @@
 # From TheRock artifacts to a pip index, with a job for each GPU family.
 #
-# It expects a workflow artifact named rocm-artifacts, and rocwheel's action in
-# .github/actions/rocwheel. To use the action from its own
-# repository instead, write OWNER/rocwheel/.github/actions/rocwheel@REVISION.
+# 1. Copy this file to .github/workflows, and rocwheel's .github/actions/rocwheel to the same place
+#    in your repository.
+# 2. Put rocwheel's wheel in that action's folder, or give its URL as the `rocwheel` input.
+# 3. Call this workflow from one that has uploaded an artifact named rocm-artifacts.
 name: ROCm wheels
 
 on:
@@ -11,6 +12,10 @@ on:
       version:
         type: string
         required: true
+      rocwheel:
+        description: The path or URL of rocwheel's wheel
+        type: string
+        default: ""
 
 permissions:
   contents: read
@@ -29,6 +34,7 @@ jobs:
       - id: list
         uses: ./.github/actions/rocwheel
         with:
+          install: ${{ inputs.rocwheel }}
           command: families
           paths: artifacts
 
@@ -52,6 +58,7 @@ jobs:
           restore-keys: rocwheel-${{ matrix.family }}-
       - uses: ./.github/actions/rocwheel
         with:
+          install: ${{ inputs.rocwheel }}
           command: build
           paths: artifacts
           version: ${{ inputs.version }}
@@ -61,11 +68,12 @@ jobs:
           out: dist
       - uses: ./.github/actions/rocwheel
         with:
+          install: ${{ inputs.rocwheel }}
           command: check
           paths: dist
           simulate: true
           # The selector pins the other jobs' wheels too. `index` sees to it that they all came.
-          allow: unsatisfied-pin:rocm-*.tar.gz
+          allow: unsatisfied-pin:rocm-*
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.family }}
@@ -86,6 +94,7 @@ jobs:
       # Fetch the published index's pages into simple/ here, and upload it after the next step.
       - uses: ./.github/actions/rocwheel
         with:
+          install: ${{ inputs.rocwheel }}
           command: index
           paths: dist/*
           out: simple

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 import make_sdk
 import make_windows_sdk
+from support import wheels
 from support.commands import ROOT, build, run
 from support.environments import Environment
 from support.smoke import Machine
@@ -120,6 +121,13 @@ def environment(sample_dist, tmp_path):
 def two_family_dist(sample_sdk, shared_dist):
     """The sample's wheels for gfx110X-dgpu and gfx90a. Do not change them."""
     return shared_dist("two-family-dist", sample_sdk, "--family", "gfx110X-dgpu,gfx90a")
+
+
+@pytest.fixture(scope="session")
+def own_wheel(shared):
+    """The rocwheel under test, as a wheel. maturin would compile it again."""
+    [wheel] = shared("own-wheel", wheels.of_rocwheel).iterdir()
+    return wheel
 
 
 @pytest.fixture

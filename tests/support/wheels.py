@@ -8,8 +8,12 @@ import hashlib
 import http.server
 import io
 import json
+import platform
 import threading
 import zipfile
+from pathlib import Path
+
+from .commands import rocwheel
 
 
 def find(dist, name):
@@ -71,6 +75,17 @@ def create(dist, name, files, version="6.4.0", tag="linux_x86_64", requires=()):
     }
     dist.mkdir(exist_ok=True)
     return write(dist / f"{stem}-py3-none-{tag}.whl", files | metadata)
+
+
+def of_rocwheel(dist):
+    import rocwheel as package
+
+    version = rocwheel("--version").stdout.split()[-1]
+    paths = filter(Path.is_file, Path(package.__file__).parent.iterdir())
+    files = {f"rocwheel/{path.name}": path.read_bytes() for path in paths}
+    script = b"[console_scripts]\nrocwheel = rocwheel.__main__:main\n"
+    files[f"rocwheel-{version}.dist-info/entry_points.txt"] = script
+    return create(dist, "rocwheel", files, version, f"linux_{platform.machine()}")
 
 
 @contextlib.contextmanager

@@ -16,19 +16,31 @@ inputs:
     description: "--release-families: a comma list"
   out:
     description: "--out"
+  base-url:
+    description: "--base-url"
+  files:
+    description: "--files"
   cache:
     description: "--cache"
   layout:
     description: "--layout"
   search-path:
     description: "--search-path: one folder on each line"
+  runtime:
+    description: "--runtime: one wheel on each line"
   allow:
     description: "--allow: one waiver on each line"
+  selector-wheel:
+    description: "true for build --selector-wheel"
+    default: "false"
   simulate:
     description: "true for check --simulate, which runs the wheels' code"
     default: "false"
   install:
-    description: What pip installs if rocwheel is not on PATH. By default, this action's own revision
+    description: >-
+      Where rocwheel comes from if it is not on PATH: the path or URL of its wheel or source, or a
+      folder of its wheels. By default, the wheels in this action's folder, else the source of the
+      rocwheel repository that the action is in
 
 outputs:
   families:
@@ -40,7 +52,8 @@ runs:
   steps:
     - id: run
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/run"'
+      # A copy of the script may have lost its executable bit.
+      run: bash "$GITHUB_ACTION_PATH/run"
       # Inputs reach the shell as variables, never as script text.
       env:
         INPUT_COMMAND: ${{ inputs.command }}
@@ -49,9 +62,13 @@ runs:
         INPUT_FAMILY: ${{ inputs.family }}
         INPUT_RELEASE_FAMILIES: ${{ inputs.release-families }}
         INPUT_OUT: ${{ inputs.out }}
+        INPUT_BASE_URL: ${{ inputs.base-url }}
+        INPUT_FILES: ${{ inputs.files }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_LAYOUT: ${{ inputs.layout }}
         INPUT_SEARCH_PATH: ${{ inputs.search-path }}
+        INPUT_RUNTIME: ${{ inputs.runtime }}
         INPUT_ALLOW: ${{ inputs.allow }}
+        INPUT_SELECTOR_WHEEL: ${{ inputs.selector-wheel }}
         INPUT_SIMULATE: ${{ inputs.simulate }}
         INPUT_INSTALL: ${{ inputs.install }}
