@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Waiver;
 use rocwheel_check::Report;
+use rocwheel_check::frameworks::{self, Guest};
 use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::Layout;
 use rocwheel_model::names;
@@ -20,11 +21,38 @@ pub struct Subject {
     pub trees: Vec<Tree>,
     pub layout: Layout,
     waivers: Vec<Waiver>,
+    /// The wheels that are not ROCm's own, if they were set apart from the trees.
+    guests: Vec<Guest>,
+    /// The GPUs of `--family`.
+    gpus: Vec<String>,
 }
 
 impl Subject {
     /// Wheels are taken as one set, and build inputs as the wheels that they would become.
     pub fn load(paths: &[PathBuf], recipe: &Recipe) -> Result<Self> {
+        Self::load_apart(paths, recipe, |_| false)
+    }
+
+    /// The verdict on ROCm's own wheels, and on the frameworks that are given or installed with them.
+    pub fn judge(paths: &[PathBuf], recipe: &Recipe) -> Result<Report> {
+        let subject = Self::load_apart(paths, recipe, Guest::is_wheel)?;
+        let Self {
+            trees,
+            layout,
+            guests,
+            gpus,
+            ..
+        } = &subject;
+        let (frameworks, findings) = frameworks::check(guests, trees, layout, gpus)?;
+        let mut report = Report {
+            frameworks,
+            ..subject.check()
+        };
+        report.extend(findings, &subject.waivers);
+        Ok(report)
+    }
+
+    fn load_apart(paths: &[PathBuf], recipe: &Recipe, is_guest: fn(&Path) -> bool) -> Result<Self> {
         let mut layout = Layout::load(recipe.layout.as_deref())?;
         let (mut trees, mut wheels, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
         let mut named = Vec::new();
@@ -41,15 +69,20 @@ impl Subject {
             }
             wheels.extend(found);
         }
+        wheels.sort();
+        wheels.dedup();
+        let guests = wheels.extract_if(.., |wheel| is_guest(wheel));
+        let guests = guests
+            .map(|wheel| Guest::of_wheel(&wheel))
+            .collect::<Result<_>>()?;
         if !wheels.is_empty() {
-            wheels.sort();
-            wheels.dedup();
             trees.extend(Tree::of_wheels(&wheels, &mut layout)?);
             let last = trees.last_mut().expect("wheels make a tree");
             (last.findings).extend(other_entries(&named)?.iter().map(|path| unread(path)));
         }
         for tree in &mut trees {
-            hold_to_families(tree, &recipe.families, &layout)?;
+            let asked = gpus_of(&recipe.families, &tree.targets, &layout)?;
+            hold_to_gpus(tree, asked);
         }
         let mut plan = None;
         if !inputs.is_empty() {
@@ -59,10 +92,13 @@ impl Subject {
             plan = Some(prepared.plan);
         }
         let waivers = recipe.waivers(&layout, plan.as_ref());
+        let known = Vec::from_iter(trees.iter().flat_map(|tree| tree.targets.clone()));
         Ok(Self {
+            gpus: gpus_of(&recipe.families, &known, &layout)?,
             trees,
             layout,
             waivers,
+            guests,
         })
     }
 
@@ -89,24 +125,24 @@ fn environment_at(path: &Path, layout: &Layout) -> Result<Option<PathBuf>> {
     Ok((!is_prefix).then_some(site))
 }
 
+/// The GPUs that `--family` names. `known` are those of the release.
+fn gpus_of(lists: &[String], known: &[String], layout: &Layout) -> Result<Vec<String>> {
+    let families = layout.families_named(lists, known, "--family")?.into_iter();
+    Ok(families.flat_map(|family| family.targets).collect())
+}
+
 /// For built wheels, `--family` asks whether they serve those GPUs, whatever they claim.
-fn hold_to_families(tree: &mut Tree, lists: &[String], layout: &Layout) -> Result<()> {
-    let asked = layout.families_named(lists, &tree.targets, "--family")?;
-    let mut unclaimed: Vec<_> = asked
-        .into_iter()
-        .flat_map(|family| family.targets)
-        .collect();
-    if unclaimed.is_empty() {
-        return Ok(());
+fn hold_to_gpus(tree: &mut Tree, asked: Vec<String>) {
+    if asked.is_empty() {
+        return;
     }
-    let asked = unclaimed.clone();
     let mut families: Vec<_> = (tree.packages.iter_mut())
         .filter_map(|package| package.family.as_mut())
         .collect();
+    let mut unclaimed = asked.clone();
     unclaimed.retain(|gpu| !families.iter().any(|family| family.has(gpu)));
     for family in &mut families {
         family.targets.retain(|gpu| asked.contains(gpu));
         family.targets.extend(unclaimed.iter().cloned());
     }
-    Ok(())
 }

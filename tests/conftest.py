@@ -8,9 +8,11 @@ from filelock import FileLock
 
 import make_sdk
 import make_windows_sdk
-from support import wheels
+from support import wheels, wide
 from support.commands import ROOT, build, run
 from support.environments import Environment
+from support.frameworks import Author
+from support.inputs import put
 from support.smoke import Machine
 from support.windows import IS_NATIVE, Windows
 
@@ -105,6 +107,18 @@ def corpus_environment(corpus_dist, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def packed_stack(shared):
+    """`packed_stack(name)` is a folder with a whole stack's wheels in `dist`, and their report."""
+
+    def pack(name, folder):
+        flags = ["--family", "gfx1100", *wide.FLAGS[name]]
+        result = build(wide.prefix(name), *flags, out=folder / "dist").succeeded()
+        put(folder / "report.json", result.stdout)
+
+    return lambda name: shared(f"wide-{name}", lambda folder: pack(name, folder))
+
+
+@pytest.fixture(scope="session")
 def sample_environment(sample_dist, tmp_path_factory):
     """`sample_dist`, installed. Do not change it."""
     environment = Environment.create(tmp_path_factory.mktemp("sample-venv"))
@@ -128,6 +142,12 @@ def own_wheel(shared):
     """The rocwheel under test, as a wheel. maturin would compile it again."""
     [wheel] = shared("own-wheel", wheels.of_rocwheel).iterdir()
     return wheel
+
+
+@pytest.fixture
+def author(sample_sdk, tmp_path):
+    """Makes stand-ins for the wheels of frameworks."""
+    return Author(tmp_path / "frameworks", sample_sdk)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import wheels, wide
-from support.commands import ROOT, build, check
+from support.commands import ROOT, check
 from support.hip import FEATURES, hip_program
 from support.inputs import put
 
@@ -28,22 +28,10 @@ TRUE_WARNINGS = {
 }
 
 
-@pytest.fixture(scope="session")
-def packed(shared):
-    """`packed(name)` is a folder with the stack's wheels in `dist`, and the build's report."""
-
-    def pack(name, folder):
-        flags = ["--family", "gfx1100", *wide.FLAGS[name]]
-        result = build(wide.prefix(name), *flags, out=folder / "dist").succeeded()
-        put(folder / "report.json", result.stdout)
-
-    return lambda name: shared(f"wide-{name}", lambda folder: pack(name, folder))
-
-
 @pytest.fixture(scope="module")
-def stack(request, packed, tmp_path_factory):
+def stack(request, packed_stack, tmp_path_factory):
     name = request.param
-    return wide.Stack.install(name, packed(name) / "dist", tmp_path_factory.mktemp(name))
+    return wide.Stack.install(name, packed_stack(name) / "dist", tmp_path_factory.mktemp(name))
 
 
 def on(names):
@@ -51,9 +39,9 @@ def on(names):
 
 
 @pytest.mark.parametrize("name", wide.FLAGS)
-def test_a_stack_builds_with_few_warnings_and_none_of_other_softwares_files(packed, name):
-    dist = packed(name) / "dist"
-    findings = json.loads((packed(name) / "report.json").read_text())["findings"]
+def test_a_stack_builds_with_few_warnings_and_none_of_other_softwares_files(packed_stack, name):
+    dist = packed_stack(name) / "dist"
+    findings = json.loads((packed_stack(name) / "report.json").read_text())["findings"]
     warnings = [finding for finding in findings if finding["severity"] == "warning"]
     assert len(warnings) <= 7
     assert {finding["code"] for finding in warnings} <= TRUE_WARNINGS

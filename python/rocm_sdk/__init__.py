@@ -58,6 +58,10 @@ def preload_libraries(*shortnames: str, rtld_global: bool = True) -> None:
 
         for library in _loader.find(shortnames):
             _loader.load(library, rtld_global)
+    if shortnames and os.name != "nt":
+        from . import _llvm
+
+        _llvm.conceal()
 
 
 def initialize_process(

@@ -28,12 +28,13 @@ def main(argv: list[str] | None = None) -> int:
         folders.add_argument(flag, dest="folder", action="store_const", const=folder, help=meaning)
     init = commands.add_parser("init", help="expand the development SDK, or bring it up to date")
     init.add_argument("--quiet", action="store_true", help="print nothing")
-    # The native module parses this one's flags.
+    # The native module parses these two's flags.
     commands.add_parser("test", help="check that the GPU computes right answers", add_help=False)
+    commands.add_parser("link", help="make the installed frameworks find ROCm", add_help=False)
     run = _add_run(commands.add_parser)
     arguments, flags = parser.parse_known_args(argv)
-    if arguments.command == "test":
-        return _test(flags)
+    if arguments.command in ("test", "link"):
+        return _run_natively(arguments.command, flags)
     if flags:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     if arguments.command == "run":
@@ -95,19 +96,19 @@ def _devel_root(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _test(flags: list[str]) -> int:
+def _run_natively(command: str, flags: list[str]) -> int:
     if module := _extension.native():
         # The test covers the devel root, and reports a tool that cannot start for want of it.
-        if not {"--list", "--help", "-h"} & set(flags):
+        if command == "test" and not {"--list", "--help", "-h"} & set(flags):
             with contextlib.suppress(ImportError):
                 _devel.get_devel_root()
         # As in rocwheel's own command, Ctrl-C must not wait for the native code to return.
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
-        return int(module.main(["rocm-sdk", "test", *flags]))
+        return int(module.main(["rocm-sdk", command, *flags]))
     print(
         "error: rocm-sdk-core is not installed, or has no extension module that this Python can "
-        "load.\nReinstall it, or install rocwheel here and run `rocwheel test`.",
+        f"load.\nReinstall it, or install rocwheel here and run `rocwheel {command}`.",
         file=sys.stderr,
     )
     return 2

@@ -18,3 +18,5 @@ TARGETS: tuple[str, ...]
 LIBRARIES: dict[str, _Library]
 ADDED_BY_PACKAGER: list[str]
 """How the paths in a payload start that are not ROCm's."""
+LLVM_LIBRARIES: list[str]
+"""How their file names start."""

@@ -2,13 +2,14 @@
 
 from ._api import RocwheelError, build, check
 from ._native import __version__
-from ._reports import BuildReport, CheckReport, Coverage, Finding, Package, Wheel
+from ._reports import BuildReport, CheckReport, Coverage, Finding, Framework, Package, Wheel
 
 __all__ = [
     "BuildReport",
     "CheckReport",
     "Coverage",
     "Finding",
+    "Framework",
     "Package",
     "RocwheelError",
     "Wheel",

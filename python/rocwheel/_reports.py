@@ -27,6 +27,15 @@ class Package(TypedDict):
     foreign_bytes: int
 
 
+class Framework(TypedDict):
+    name: str
+    version: str
+    uses_rocm: bool
+    works: bool
+    libraries: list[str]
+    gpus: list[str]
+
+
 class _DryRunWheel(TypedDict, total=False):
     members: list[str]
 
@@ -43,6 +52,7 @@ class _Report(TypedDict):
     ok: bool
     packages: list[Package]
     coverage: list[Coverage]
+    frameworks: list[Framework]
     findings: list[Finding]
 
 

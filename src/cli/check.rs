@@ -4,6 +4,7 @@ use std::time::Duration;
 use clap::Args;
 use rocwheel_base::error::Result;
 use rocwheel_check::Report;
+use rocwheel_check::frameworks::with_broken_named;
 use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{Run, Spawner};
 use serde::Serialize;
@@ -18,6 +19,7 @@ use crate::subject::Subject;
   rocwheel check dist
   rocwheel check dist --simulate
   rocwheel check .venv
+  rocwheel check framework.whl dist --family gfx1100
   rocwheel check /opt/rocm --family gfx1151")]
 pub struct Check {
     /// Wheels, a folder of them, an index, an environment, an install prefix or TheRock artifacts
@@ -59,7 +61,7 @@ impl Check {
         };
         let (report, runs) = on_threads(self.input.jobs, || {
             let paths = index::resolve(&self.paths)?;
-            let mut report = Subject::load(&paths, &recipe)?.check();
+            let mut report = Subject::judge(&paths, &recipe)?;
             let runs = self
                 .simulate
                 .then(|| simulate(&paths, &recipe, &spawner, &mut report));
@@ -76,10 +78,9 @@ impl Check {
             };
             let tally = output::tally(&report.findings);
             let runs: String = runs.iter().flatten().map(describe).collect();
-            output::print(&format!(
-                "{}{runs}{verdict}: {tally}.\n",
-                output::report(&report)
-            ));
+            let verdict = with_broken_named(format!("{verdict}: {tally}."), &report.frameworks);
+            let verdict = output::inert(&verdict);
+            output::print(&format!("{}{runs}{verdict}\n", output::report(&report)));
         }
         Ok(report.is_sound())
     }

@@ -7,6 +7,7 @@ mod families;
 mod github;
 mod index;
 mod inspect;
+mod link;
 mod output;
 mod promote;
 mod test;
@@ -46,6 +47,7 @@ enum Command {
     Build(build::Build),
     Check(check::Check),
     Test(test::Test),
+    Link(link::Link),
     Inspect(inspect::Inspect),
     Diff(diff::Diff),
     Promote(promote::Promote),
@@ -122,6 +124,7 @@ pub fn main(argv: Vec<OsString>, native_module: &Path, interpreter: &Path) -> i3
         Command::Build(command) => command.run(native_module, json),
         Command::Check(command) => command.run(interpreter, native_module, json),
         Command::Test(command) => command.run(interpreter, native_module, json),
+        Command::Link(command) => command.run(interpreter, json),
         Command::Inspect(command) => command.run(native_module, json),
         Command::Diff(command) => command.run(native_module, json),
         Command::Promote(command) => command.run(json),

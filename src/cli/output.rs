@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use rocwheel_base::error::{Error, Explanation};
 use rocwheel_base::finding::{Finding, Severity};
 use rocwheel_base::text;
+use rocwheel_check::frameworks::Framework;
 use rocwheel_check::{Coverage, Report, Status};
 use serde::Serialize;
 use serde_json::json;
@@ -91,7 +92,16 @@ pub fn report(report: &Report) -> String {
         }
         text.push('\n');
     }
-    text + &findings(&report.findings)
+    text + &frameworks(&report.frameworks) + &findings(&report.findings)
+}
+
+fn frameworks(frameworks: &[Framework]) -> String {
+    let row = |framework: &Framework| {
+        let name = format!("{} {}", framework.name, framework.version);
+        vec![name, framework.summary()]
+    };
+    let rows = Vec::from_iter(frameworks.iter().map(row));
+    table(&rows) + if rows.is_empty() { "" } else { "\n" }
 }
 
 pub fn coverage(cells: &[Coverage]) -> String {

@@ -98,9 +98,9 @@ fn lines(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     for stage in &report.stages {
         let (title, rows) = match stage.name {
-            StageName::Install => ("Install", vec![]),
+            StageName::Install => ("Install", stage.checks.iter().map(row).collect()),
             StageName::System => ("System", vec![]),
-            StageName::Gpus => ("GPUs", stage.checks.iter().map(gpu_row).collect()),
+            StageName::Gpus => ("GPUs", stage.checks.iter().map(row).collect()),
             StageName::Load => ("Load", vec![]),
             StageName::Compute => ("Compute", library_rows(&stage.checks)),
             StageName::PyTorch => ("PyTorch", vec![]),
@@ -115,7 +115,7 @@ fn lines(report: &Report) -> Vec<String> {
     }
     lines.push(String::new());
 
-    let advice = Stage::advice(&report.stages);
+    let advice = Stage::advice(&report.stages, &report.frameworks);
     let others = advice
         .get(1..)
         .unwrap_or_default()
@@ -124,7 +124,9 @@ fn lines(report: &Report) -> Vec<String> {
         others.map(headline).collect(),
         MAX_OTHER_FINDINGS,
     ));
-    lines.push(report.verdict.clone());
+    // It names the frameworks that will not work, and then nothing may push it out of sight.
+    let is_verdict_last = report.frameworks.iter().any(|framework| !framework.works);
+    lines.extend((!is_verdict_last).then(|| report.verdict.clone()));
     if let Some(Finding {
         severity,
         code,
@@ -137,6 +139,7 @@ fn lines(report: &Report) -> Vec<String> {
         lines.push(format!("{severity}[{code}] {file}: {cause}"));
         lines.push(format!("First thing to do: {remedy}"));
     }
+    lines.extend(is_verdict_last.then(|| report.verdict.clone()));
     lines
 }
 
@@ -169,7 +172,7 @@ fn headline(alike: &[&Finding]) -> String {
     }
 }
 
-fn gpu_row(check: &Check) -> String {
+fn row(check: &Check) -> String {
     format!("{}: {}", check.name, check.detail)
 }
 

@@ -73,7 +73,7 @@ def create(dist, name, files, version="6.4.0", tag="linux_x86_64", requires=()):
         f"{stem}.dist-info/METADATA": "\n".join(["Metadata-Version: 2.1", *lines, ""]).encode(),
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nTag: py3-none-{tag}\n".encode(),
     }
-    dist.mkdir(exist_ok=True)
+    dist.mkdir(parents=True, exist_ok=True)
     return write(dist / f"{stem}-py3-none-{tag}.whl", files | metadata)
 
 

@@ -3,6 +3,7 @@
 mod checks;
 mod defects;
 pub mod facts;
+pub mod frameworks;
 mod kernel_folder;
 mod loading;
 mod manifests;

@@ -5,11 +5,14 @@ use rocwheel_base::paths::SitePath;
 use rocwheel_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
+use crate::frameworks::Framework;
+
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// The binary wheels, core first.
     pub packages: Vec<PackageReport>,
     pub coverage: Vec<Coverage>,
+    pub frameworks: Vec<Framework>,
     /// Worst first.
     pub findings: Vec<Finding>,
 }

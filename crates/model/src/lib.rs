@@ -2,6 +2,7 @@
 
 pub mod artifact;
 pub mod formats;
+pub mod frameworks;
 pub mod layout;
 pub mod manifest;
 pub mod names;

@@ -9,6 +9,7 @@ use std::io;
 
 use pep440_rs::Version;
 use rocwheel_base::read::ReadAt;
+use rocwheel_model::frameworks::FRAMEWORKS;
 use rocwheel_model::layout::{Family, Layout, Os, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::ADDED_BY_PACKAGER;
@@ -22,7 +23,7 @@ use crate::plan::{Offer, Release, Split};
 
 const PACKAGE: Sources = sources!["../../../python/rocm_sdk":
     "__init__.py", "__main__.py", "_ctypes_loader.py", "_devel.py", "_devel_wheel.py", "_dist_info.py",
-    "_expand.py", "_extension.py", "_families.py", "_loader.py", "_manifest.py", "_run.py",
+    "_expand.py", "_extension.py", "_families.py", "_llvm.py", "_loader.py", "_manifest.py", "_run.py",
     "py.typed", "report.py",
 ];
 const BACKEND: Sources = sources!["../../../python/selector": "backend.py", "pyproject.toml"];
@@ -239,7 +240,7 @@ fn release_module(release: &Release, version: &Version, layout: &Layout) -> Stri
     format!(
         "\"\"\"What this release holds. Written by rocwheel.\"\"\"\n\n\
          VERSION = {}\nFAMILIES = {}\nPLATFORMS = {}\nSUFFIX = {}\nPACKAGES = {}\nTARGETS = {}\nLIBRARIES = {}\n\
-         ADDED_BY_PACKAGER = {}\n",
+         ADDED_BY_PACKAGER = {}\nLLVM_LIBRARIES = {}\n",
         json!(version.to_string()),
         dict(families.collect()),
         json!(BTreeMap::from_iter(platforms)),
@@ -248,6 +249,7 @@ fn release_module(release: &Release, version: &Version, layout: &Layout) -> Stri
         tuple(&Vec::from_iter(targets)),
         dict(libraries.collect()),
         json!(ADDED_BY_PACKAGER),
+        json!(FRAMEWORKS.llvm_libraries),
     )
 }
 

@@ -1,7 +1,7 @@
 //! `Requires-Dist` lines.
 //!
 //! Markers are never evaluated, because wheels are judged for every machine and not for this one.
-//! Only two questions are asked of them, which a full PEP 508 parser would not answer in less code.
+//! Only a few questions are asked of them, which a full PEP 508 parser would not answer in less code.
 
 use std::str::FromStr;
 
@@ -34,6 +34,10 @@ impl Requirement {
 
     pub fn is_only_for(&self, os: Os) -> bool {
         self.marker.contains("sys_platform ==") && self.marker.contains(os.in_python())
+    }
+
+    pub fn is_optional(&self) -> bool {
+        self.marker.contains("extra")
     }
 
     pub fn is_in_extra(&self, extra: &str) -> bool {

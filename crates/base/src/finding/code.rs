@@ -66,6 +66,7 @@ codes! {
     AbsoluteRpath: Warning,
     Runpath: Warning,
     DefectiveLibrary: Warning,
+    ExposedLlvm: Warning,
     UncheckedSymbols: Unchecked,
     SharedSoname: Note,
 
@@ -112,8 +113,14 @@ codes! {
     CacheNotWritten: Warning,
     TooLargeForPypi: Note,
 
-    // The smoke test
+    // Frameworks
+    OtherRocm: Error,
+    MismatchedPart: Error,
     TorchMismatch: Error,
+    UnlinkedLibrary: Warning,
+    UncheckedFramework: Unchecked,
+
+    // The smoke test
     OldPlatform: Error,
     GpuOverride: Error,
     KernelRedirect: Error,

@@ -63,6 +63,8 @@ enum Body<'a> {
     Decompressed(Decompressed<'a>),
 }
 
+type Decompress<'a> = fn(Window<'a>) -> io::Result<Decompressed<'a>>;
+
 pub struct Bundle<'a> {
     pub entries: Vec<Entry>,
     /// The bytes that it takes up where it is stored.
@@ -73,9 +75,12 @@ pub struct Bundle<'a> {
 impl<'a> Bundle<'a> {
     /// Reads the bundle that starts at `offset`.
     pub fn read(data: &'a dyn ReadAt, offset: u64) -> io::Result<Self> {
-        let window = Window::tail(data, offset);
+        Self::open(Window::tail(data, offset), Decompressed::read)
+    }
+
+    fn open(window: Window<'a>, decompress: Decompress<'a>) -> io::Result<Self> {
         if window.peek(0, 4)? == COMPRESSED_MAGIC {
-            let plain = Decompressed::read(window)?;
+            let plain = decompress(window)?;
             return Ok(Self {
                 entries: read_table(&plain)?.0,
                 stored_size: plain.stored_size,
@@ -126,6 +131,24 @@ impl<'a> Bundle<'a> {
 /// Calls `visit` with the offset and content of each bundle in a fat binary section.
 pub fn for_each(
     section: &dyn ReadAt,
+    visit: impl FnMut(u64, &Bundle) -> io::Result<()>,
+) -> io::Result<()> {
+    walk(section, Decompressed::read, visit)
+}
+
+/// The entries of every bundle in a fat binary section, without reading their payloads.
+pub fn all_entries(section: &dyn ReadAt) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    walk(section, Decompressed::unverified, |_, bundle| {
+        entries.extend_from_slice(&bundle.entries);
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+fn walk<'a>(
+    section: &'a dyn ReadAt,
+    decompress: Decompress<'a>,
     mut visit: impl FnMut(u64, &Bundle) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut offset = 0;
@@ -135,7 +158,7 @@ pub fn for_each(
             None => offset += padding.len() as u64,
             Some(zeros) => {
                 offset += zeros as u64;
-                let bundle = Bundle::read(section, offset)?;
+                let bundle = Bundle::open(Window::tail(section, offset), decompress)?;
                 visit(offset, &bundle)?;
                 offset += bundle.stored_size;
             }

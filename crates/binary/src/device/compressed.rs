@@ -41,11 +41,20 @@ impl<'a> Decompressed<'a> {
         Self::holding(data, MAX_HELD)
     }
 
+    /// Decodes only as far as it is read, and so verifies nothing.
+    pub fn unverified(data: Window<'a>) -> io::Result<Self> {
+        let bundle = Self::undecoded(data)?;
+        match bundle.container.version {
+            1 => Self::read(data),
+            _ => Ok(bundle),
+        }
+    }
+
     pub fn is_held(&self) -> bool {
         self.held.is_some()
     }
 
-    fn holding(data: Window<'a>, max_held: u64) -> io::Result<Self> {
+    fn undecoded(data: Window<'a>) -> io::Result<Self> {
         let word = |offset| data.u32_at(offset, WHAT).map(u64::from);
         let (version, method) = (word(4)? as u16, (word(4)? >> 16) as u16);
         let (header_size, total, size) = match version {
@@ -65,7 +74,23 @@ impl<'a> Decompressed<'a> {
                 "{WHAT} claims {size} bytes, which is over the limit"
             )));
         }
+        Ok(Self {
+            container: Container { version, method },
+            stored_size: total.max(header_size),
+            stream,
+            size,
+            held: None,
+            cursor: RefCell::new(None),
+            passes: Cell::new(0),
+            memory: Reservation::new(0),
+        })
+    }
 
+    fn holding(data: Window<'a>, max_held: u64) -> io::Result<Self> {
+        let bundle = Self::undecoded(data)?;
+        let (stream, size, total) = (bundle.stream, bundle.size, bundle.stored_size);
+        let Container { version, method } = bundle.container;
+        let header_size = total - stream.size();
         let is_held = size <= max_held;
         let memory = Reservation::new(size.min(MAX_WINDOW) + if is_held { size } else { 0 });
         let mut input = BufReader::with_capacity(1 << 16, stream);
@@ -93,14 +118,10 @@ impl<'a> Decompressed<'a> {
         }
         let unread = input.buffer().len() as u64 + input.get_ref().size();
         Ok(Self {
-            container: Container { version, method },
             stored_size: if version == 1 { total - unread } else { total },
-            stream,
-            size,
             held,
-            cursor: RefCell::new(None),
-            passes: Cell::new(0),
             memory,
+            ..bundle
         })
     }
 }

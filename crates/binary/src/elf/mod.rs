@@ -1,5 +1,6 @@
 //! ELF files, read a table at a time and edited without being copied.
 
+mod conceal;
 mod edit;
 mod flaws;
 mod forwarder;
@@ -11,6 +12,7 @@ mod shrink;
 mod symbols;
 mod thin;
 
+pub use conceal::conceal;
 pub use edit::Edit;
 pub use flaws::Flaw;
 pub use forwarder::forwarder;

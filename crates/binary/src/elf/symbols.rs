@@ -38,6 +38,14 @@ pub(super) struct NeedRecord {
     pub versions: Vec<(u16, VersionNeed)>,
 }
 
+/// A version that a library defines.
+pub(super) struct DefinitionRecord {
+    /// Where `index` is stored.
+    pub index_field: u64,
+    pub index: u16,
+    pub name: String,
+}
+
 // goblin reads these only through section headers, and from a file that is wholly in memory.
 
 #[derive(Pread)]
@@ -70,6 +78,7 @@ struct Verdef {
 }
 
 const VN_FILE_OFFSET: u64 = 4;
+const VD_NDX_OFFSET: u64 = 4;
 
 /// Up to `count` records with their offsets. `next` gives the distance from each to the next.
 fn linked_records<T>(
@@ -135,7 +144,15 @@ impl Image {
         &self,
         data: &dyn ReadAt,
     ) -> io::Result<BTreeMap<u16, String>> {
-        let mut definitions = BTreeMap::new();
+        let records = self.definition_records(data)?.into_iter();
+        Ok(records.map(|own| (own.index, own.name)).collect())
+    }
+
+    pub(super) fn definition_records(
+        &self,
+        data: &dyn ReadAt,
+    ) -> io::Result<Vec<DefinitionRecord>> {
+        let mut definitions = Vec::new();
         let Some(first) = self.table(DT_VERDEF, VERSIONS)? else {
             return Ok(definitions);
         };
@@ -146,7 +163,11 @@ impl Image {
             if definition.vd_flags & VER_FLG_BASE == 0 {
                 // It is the first field of the first Verdaux.
                 let vda_name = data.u32_at(offset + u64::from(definition.vd_aux), VERSIONS)?;
-                definitions.insert(definition.vd_ndx, self.string(vda_name)?.to_owned());
+                definitions.push(DefinitionRecord {
+                    index_field: offset + VD_NDX_OFFSET,
+                    index: definition.vd_ndx,
+                    name: self.string(vda_name)?.to_owned(),
+                });
             }
         }
         Ok(definitions)
@@ -171,7 +192,7 @@ impl Image {
 
     /// The dynamic table does not say how many symbols there are. Where the section headers have
     /// been stripped, the hash table tells.
-    fn symbol_count(&self, data: &dyn ReadAt) -> io::Result<u64> {
+    pub(super) fn symbol_count(&self, data: &dyn ReadAt) -> io::Result<u64> {
         const HASH: &str = "the symbol hash table";
         let u32_at = |offset| data.u32_at(offset, HASH).map(u64::from);
         if let Some(section) = self.sections.iter().find(|s| s.sh_type == SHT_DYNSYM) {

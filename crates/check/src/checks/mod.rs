@@ -20,13 +20,15 @@ use crate::loading::Processes;
 use crate::manifests;
 use crate::tree::Tree;
 use crate::{Coverage, PackageReport, Report, Status};
+pub use kernels::usual_device;
 
 /// Checks the ROCm wheels in a site-packages folder, with the waivers and the layout that they
-/// record. Returns that layout too.
-pub fn installed(site: &Path) -> Result<(Report, Layout)> {
+/// record. Returns their tree and that layout too.
+pub fn installed(site: &Path) -> Result<(Report, Tree, Layout)> {
     let mut layout = Layout::builtin();
     let tree = Tree::of_environment(site, &mut layout)?;
-    Ok((trees(&[tree], &layout, &[]), layout))
+    let report = trees(std::slice::from_ref(&tree), &layout, &[]);
+    Ok((report, tree, layout))
 }
 
 /// Checks each tree. A waiver in `waivers` that matches nothing is a warning; one that a manifest
@@ -88,8 +90,8 @@ impl<'a> Checker<'a> {
             });
         let report = Report {
             packages: packages.collect(),
-            coverage: Vec::new(),
             findings: tree.findings.clone(),
+            ..Report::default()
         };
         Self {
             tree,

@@ -9,6 +9,7 @@ use rocwheel_binary::device::bundle::{self, Bundle};
 use rocwheel_binary::device::code_object::{BuiltFor, is_code_object};
 use rocwheel_binary::device::{TargetId, kpack, wrapper};
 use rocwheel_binary::elf::Image;
+use rocwheel_binary::pe;
 use serde::{Deserialize, Serialize};
 
 /// One code object of a bundle that is too large to hold.
@@ -58,35 +59,53 @@ pub struct Embedded {
     pub kpack: Option<(kpack::Reference, Vec<u64>)>,
 }
 
-impl Embedded {
-    pub fn read_elf(image: &Image, data: &dyn ReadAt) -> io::Result<Self> {
+/// The sections in which a host binary keeps its device code.
+pub struct DeviceSections<'a> {
+    pub fat_binary: Option<Window<'a>>,
+    wrappers: Option<Window<'a>>,
+    reference: Option<Window<'a>>,
+}
+
+impl<'a> DeviceSections<'a> {
+    pub fn of_elf(image: &Image, data: &'a dyn ReadAt) -> io::Result<Self> {
         let section = |name: &str| {
             let found = image.section_named(data, name)?;
             (found.filter(|section| section.sh_type != SHT_NOBITS))
                 .map(|section| Window::new(data, section.sh_offset, section.sh_size, name))
                 .transpose()
         };
-        Self::read(
-            section(".hip_fatbin")?,
-            section(".hipFatBinSegment")?,
-            section(".rocm_kpack_ref")?,
-        )
+        Ok(Self {
+            fat_binary: section(".hip_fatbin")?,
+            wrappers: section(".hipFatBinSegment")?,
+            reference: section(".rocm_kpack_ref")?,
+        })
     }
 
-    pub(super) fn read(
-        fat_binary: Option<Window>,
-        wrappers: Option<Window>,
-        reference: Option<Window>,
-    ) -> io::Result<Self> {
+    pub fn of_pe(image: &'a pe::Image) -> io::Result<Self> {
+        Ok(Self {
+            fat_binary: image.section(".hip_fat")?,
+            wrappers: image.section(".hipFatB")?,
+            reference: image.section(".kpackrf")?,
+        })
+    }
+
+    pub fn reference(&self) -> io::Result<Option<kpack::Reference>> {
+        let parse = |section: Window| kpack::Reference::parse(&section.peek(0, u64::MAX)?);
+        self.reference.map(parse).transpose()
+    }
+}
+
+impl Embedded {
+    pub(super) fn read(sections: &DeviceSections) -> io::Result<Self> {
         let mut embedded = Self::default();
-        if let Some(reference) = reference {
-            let reference = kpack::Reference::parse(&reference.peek(0, u64::MAX)?)?;
+        if let Some(reference) = sections.reference()? {
+            let wrappers = sections.wrappers;
             let wrappers = wrappers.map_or(Ok(Vec::new()), |data| data.peek(0, u64::MAX))?;
             let units = (wrappers.chunks_exact(wrapper::SIZE))
                 .filter(|record| record.starts_with(wrapper::KPACK_MAGIC))
                 .map(|wrapper| wrapper.u64_at(16, "a fat binary wrapper"));
             embedded.kpack = Some((reference, units.collect::<io::Result<_>>()?));
-        } else if let Some(section) = fat_binary {
+        } else if let Some(section) = sections.fat_binary {
             bundle::for_each(&section, |_, bundle| {
                 embedded.bundles.push(entries(bundle, false)?);
                 Ok(())

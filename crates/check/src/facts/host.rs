@@ -9,7 +9,7 @@ use rocwheel_binary::{launcher, mentions};
 use rocwheel_model::formats::FORMATS;
 use serde::{Deserialize, Serialize};
 
-use super::{Embedded, Facts};
+use super::{DeviceSections, Embedded, Facts};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HostBinary {
@@ -52,7 +52,7 @@ pub(super) fn read_elf(data: &dyn ReadAt) -> io::Result<Facts> {
             .transpose()?
             .flatten(),
         flaws: image.flaws(),
-        embedded: Embedded::read_elf(&image, data)?,
+        embedded: Embedded::read(&DeviceSections::of_elf(&image, data)?)?,
         linkage,
         mentions,
     })))

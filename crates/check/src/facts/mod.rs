@@ -21,7 +21,7 @@ use rocwheel_model::own_files::DEVEL_TAR;
 use serde::{Deserialize, Serialize};
 
 pub use devel::DevelRoot;
-pub use device::{Embedded, GpuCode, KernelId};
+pub use device::{DeviceSections, Embedded, GpuCode, KernelId};
 pub use host::{AnyBinary, HostBinary};
 pub use tensile::{Solution, TensileFile};
 pub use windows::WindowsBinary;
@@ -159,6 +159,13 @@ impl Facts {
     pub fn host(&self) -> Option<&HostBinary> {
         match self {
             Self::Host(binary) => Some(binary),
+            _ => None,
+        }
+    }
+
+    pub fn windows(&self) -> Option<&WindowsBinary> {
+        match self {
+            Self::Windows(binary) => Some(binary),
             _ => None,
         }
     }

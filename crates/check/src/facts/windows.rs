@@ -9,7 +9,7 @@ use rocwheel_binary::{launcher, mentions};
 use rocwheel_model::formats::FORMATS;
 use serde::{Deserialize, Serialize};
 
-use super::{Embedded, Facts};
+use super::{DeviceSections, Embedded, Facts};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WindowsBinary {
@@ -33,10 +33,6 @@ pub(super) fn read_pe(data: &dyn ReadAt) -> io::Result<Facts> {
         mentions: mentions.transpose()?.unwrap_or_default(),
         launches: launches.transpose()?.flatten(),
         module,
-        embedded: Embedded::read(
-            image.section(".hip_fat")?,
-            image.section(".hipFatB")?,
-            image.section(".kpackrf")?,
-        )?,
+        embedded: Embedded::read(&DeviceSections::of_pe(&image)?)?,
     })))
 }

@@ -109,15 +109,7 @@ impl Tree {
         for (package, dir) in roots {
             if site.join(format!("{dir}{DEVEL_MARK}")).exists() {
                 let facts = Facts::Devel(Box::new(DevelRoot::read_folder(site, &dir)?)).into();
-                tree.files.insert(
-                    dir,
-                    File {
-                        package,
-                        size: 0,
-                        stored_size: None,
-                        facts,
-                    },
-                );
+                tree.files.insert(dir, File::of(package, 0, facts));
             }
         }
         tree.identify(layout)?;

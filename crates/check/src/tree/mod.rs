@@ -26,6 +26,7 @@ use rocwheel_model::names;
 use rocwheel_wheel::cache::Cache;
 
 use crate::facts::{AnyBinary, Facts, HostBinary, Kind, WindowsBinary};
+pub(crate) use wheels::collision;
 
 #[derive(Debug, Clone)]
 pub struct Package {
@@ -48,8 +49,23 @@ pub struct File {
     pub size: u64,
     /// Compressed, if it was read from a wheel.
     pub stored_size: Option<u64>,
+    /// Known only if it was read from a wheel.
+    pub sha256: Option<[u8; 32]>,
     /// Shared by the hard links to one file.
     pub facts: Arc<Facts>,
+}
+
+impl File {
+    /// One that was not read from a wheel.
+    pub(crate) fn of(package: usize, size: u64, facts: Arc<Facts>) -> Self {
+        Self {
+            package,
+            size,
+            stored_size: None,
+            sha256: None,
+            facts,
+        }
+    }
 }
 
 /// What a tree was made from.
@@ -100,6 +116,13 @@ impl Tree {
             .collect()
     }
 
+    /// The version of its core, unless it is only planned.
+    pub fn version(&self) -> Option<&str> {
+        let packages = self.packages.iter();
+        let core = packages.min_by_key(|package| package.role != Role::Core)?;
+        core.version.as_deref()
+    }
+
     pub fn package_of(&self, path: &SitePath) -> &Package {
         &self.packages[self.files[path].package]
     }
@@ -121,10 +144,7 @@ impl Tree {
     }
 
     pub fn windows_binaries(&self) -> impl Iterator<Item = (&SitePath, &WindowsBinary)> {
-        (self.files.iter()).filter_map(|(path, file)| match &*file.facts {
-            Facts::Windows(binary) => Some((path, &**binary)),
-            _ => None,
-        })
+        (self.files.iter()).filter_map(|(path, file)| Some((path, file.facts.windows()?)))
     }
 
     /// The binaries of either system.
@@ -212,12 +232,7 @@ impl Tree {
         let facts: Vec<_> =
             (distinct.par_iter().with_max_len(1).map(gather)).collect::<Result<_>>()?;
         for (&(package, path, content), slot) in files.iter().zip(slots) {
-            let file = File {
-                package,
-                size: content.size(),
-                stored_size: None,
-                facts: Arc::clone(&facts[slot]),
-            };
+            let file = File::of(package, content.size(), Arc::clone(&facts[slot]));
             self.files.insert(path.to_owned(), file);
         }
         Ok(())

@@ -69,14 +69,15 @@ impl Tree {
                     // Two wheels of one name are never installed together.
                     && !names::same(&other.identity.name, &wheel.identity.name)
                 {
+                    let owners = [other, wheel].map(|each| each.identity.name.as_str());
                     let is_same = theirs.sha256 == member.sha256;
-                    tree.findings
-                        .push(collision(&member.path, wheel, other, is_same));
+                    tree.findings.push(collision(&member.path, owners, is_same));
                 }
                 let file = File {
                     package,
                     size: member.size,
                     stored_size: Some(member.stored_size),
+                    sha256: member.sha256,
                     facts: match &member.contents {
                         Contents::Inspected(facts) => Arc::clone(facts),
                         Contents::Corrupt(cause) => Arc::new(Facts::Corrupt(cause.clone())),
@@ -130,11 +131,8 @@ fn keep_newest(set: &mut Vec<&Examined>) -> Vec<Finding> {
     findings
 }
 
-fn collision(path: &str, one: &Examined, other: &Examined, is_same: bool) -> Finding {
-    let both = format!(
-        "{} and {} both install it",
-        other.identity.name, one.identity.name
-    );
+pub fn collision(path: &str, [one, other]: [&str; 2], is_same: bool) -> Finding {
+    let both = format!("{one} and {other} both install it");
     let remedy = "Give the file to one wheel, or a name of its own in each.";
     if is_same {
         let cause = format!("{both}, so uninstalling one breaks the other");

@@ -9,6 +9,7 @@ mod assign;
 mod catalog;
 mod claims;
 mod compiler;
+mod conceal;
 mod devel;
 mod forward;
 mod gaps;
@@ -256,6 +257,7 @@ impl Plan {
             licenses::from_shared_trees(payload, &catalog);
             gaps::record(payload, &catalog, &release);
             forward::opened_names(payload, &below, &catalog)?;
+            conceal::llvm(payload, layout, &mut findings)?;
             relink::all(payload, &below, layout, &mut findings)?;
             if payload.role == Role::Devel {
                 devel::pack(payload, &below, &release);

@@ -15,7 +15,6 @@ pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Knowledge {
     pub amd_index: String,
-    pub torch_kernel_prefix: String,
     pub wsl_library: String,
     pub too_old: Vec<OldCards>,
     pub other_vendors: Vec<Vendor>,

@@ -15,17 +15,17 @@ mod os;
 mod privacy;
 mod probe;
 mod protocol;
-mod python;
+pub(crate) mod python;
 mod report;
-mod sdk;
+pub(crate) mod sdk;
 mod simulate;
 mod simulation;
 mod stages;
-mod torch;
 mod verdict;
 mod worker;
 
 use rocwheel_base::error::Result;
+use rocwheel_check::frameworks::with_broken_named;
 
 pub use child::Spawner;
 pub use context::{Depth, Options};
@@ -40,7 +40,7 @@ pub use worker::{RocmSdk, work};
 use context::Context;
 use probe::Probe;
 use python::Python;
-use stages::{compute, gpus, install, load, pytorch, system};
+use stages::{compute, frameworks, gpus, install, load, pytorch, system};
 use verdict::Verdict;
 
 pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
@@ -51,9 +51,10 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
     let system = system::run(&context, &probe, &loaded.stage)?;
     let (gpus, usable) = gpus::run(&context, &probe)?;
     let compute = compute::run(&context, &usable, &loaded.unloadable)?;
-    let pytorch = pytorch::run(&context, &usable)?;
+    let frameworks = frameworks::judge(&context, &probe)?;
+    let pytorch = pytorch::run(&context, &usable, &frameworks, &compute)?;
     let stages = vec![
-        install::run(&context)?,
+        frameworks::add_to(install::run(&context)?, &frameworks),
         system,
         gpus,
         loaded.stage,
@@ -61,14 +62,18 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
         pytorch,
     ];
 
-    let first = Stage::advice(&stages).first().copied().cloned();
+    let first = Stage::advice(&stages, &frameworks)
+        .first()
+        .copied()
+        .cloned();
     let verdict = Verdict::of(&context, &stages);
     let inventory = probe.inventory();
     Ok(Report {
         passed: verdict.has_passed(),
-        verdict: verdict.sentence(),
+        verdict: with_broken_named(verdict.sentence(), &frameworks),
         first,
         stages,
+        frameworks,
         devices: inventory
             .map(|found| found.devices.clone())
             .unwrap_or_default(),

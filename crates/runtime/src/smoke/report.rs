@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_check::frameworks::Framework;
 use serde::Serialize;
 
 use super::cases::{Case, Suite};
@@ -23,6 +24,7 @@ pub struct Report {
     /// The finding to act on first.
     pub first: Option<Finding>,
     pub stages: Vec<Stage>,
+    pub frameworks: Vec<Framework>,
     pub devices: Vec<Device>,
     /// Versions by name, of the ROCm wheels and PyTorch's.
     pub packages: BTreeMap<String, String>,
@@ -102,13 +104,13 @@ impl Stage {
     }
 
     /// What the user can act on: errors, then warnings, each in the order of the stages. The
-    /// static checks' warnings are left out, being for whoever built the wheels.
-    pub fn advice(stages: &[Self]) -> Vec<&Finding> {
+    /// static checks' warnings on the SDK are left out, being for whoever built the wheels.
+    pub fn advice<'a>(stages: &'a [Self], frameworks: &[Framework]) -> Vec<&'a Finding> {
         let mut advice = Vec::new();
         for stage in stages {
             advice.extend(stage.findings.iter().filter(|finding| {
-                let is_static =
-                    stage.name == StageName::Install && finding.code != Code::TorchMismatch;
+                let is_frameworks = frameworks.iter().any(|own| own.findings.contains(finding));
+                let is_static = stage.name == StageName::Install && !is_frameworks;
                 finding.is_blocking() || (finding.severity == Severity::Warning && !is_static)
             }));
         }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::SitePath;
+use rocwheel_check::frameworks::{self, Framework, Guest};
+use rocwheel_check::tree::Tree;
 use rocwheel_check::{PackageReport, Status};
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::manifest::{Manifest, PublicLibrary};
@@ -28,6 +30,7 @@ pub struct Sdk {
     pub layout: Layout,
     /// What the static checks found.
     pub checked: rocwheel_check::Report,
+    tree: Tree,
     /// Everything that Python can import, in the order that it looks.
     pub distributions: Vec<Distribution>,
     /// Writes the pip commands of remedies.
@@ -75,17 +78,24 @@ impl Sdk {
                 "Install all the ROCm wheels in one environment.",
             ));
         }
-        let (checked, layout) = rocwheel_check::installed(&site)?;
+        let (checked, tree, layout) = rocwheel_check::installed(&site)?;
         Ok(Self {
             version: anchor.version.clone(),
             layout: layout.on(Os::HERE).into_owned(),
             checked,
+            tree,
             python_path: python.path.clone(),
             pip: Pip::of(&site, &distributions),
             site,
             distributions,
             simulation: None,
         })
+    }
+
+    /// The verdict on each installed framework, for these GPUs. None is imported.
+    pub fn frameworks(&self, gpus: &[String]) -> Result<Vec<Framework>> {
+        let guests = Guest::installed(&self.distributions, &self.layout)?;
+        Ok(frameworks::judge(&guests, &self.tree, &self.layout, gpus))
     }
 
     pub fn distribution(&self, name: &str) -> Option<&Distribution> {

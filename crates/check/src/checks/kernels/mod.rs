@@ -24,7 +24,7 @@ struct Owner<'a> {
 }
 
 /// A GPU as it usually runs: where it has a choice, xnack is off.
-fn usual_device(gpu: &str) -> TargetId {
+pub fn usual_device(gpu: &str) -> TargetId {
     TargetId {
         xnack: Some(false),
         ..TargetId::parse(gpu)

@@ -12,7 +12,6 @@ use crate::smoke::explain::{failures, shadows, windows};
 use crate::smoke::os;
 use crate::smoke::probe::{Probe, Usable, loaded_family};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
-use crate::smoke::torch::Torch;
 
 pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usable<'a>>)> {
     let cards = context.machine.cards.iter().filter_map(|card| {
@@ -48,17 +47,11 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
     };
 
     let devices = chosen(&inventory.devices, context.options.device)?;
-    let torch = Torch::installed(&context.sdk)?;
     let mut findings = shadows::among(&context.sdk, &inventory.loaded);
     let (mut checks, mut usable) = (Vec::new(), Vec::new());
     for &device in &devices {
         let (outcome, state) = match device.covered {
             true => {
-                findings.extend(
-                    torch
-                        .iter()
-                        .filter_map(|torch| torch.missing_kernels(&context.sdk, device)),
-                );
                 let kernels = kernels_for(context, device)?;
                 usable.extend(kernels.map(|kernels| Usable { device, kernels }));
                 (Outcome::Passed, "covered")

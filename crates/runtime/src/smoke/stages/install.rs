@@ -1,4 +1,4 @@
-//! Install: the static checks pass on the installed files, and PyTorch belongs with them.
+//! Install: the static checks pass on the installed files.
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Severity};
@@ -10,19 +10,15 @@ use crate::smoke::context::Context;
 use crate::smoke::explain::failures::REPORT;
 use crate::smoke::report::{Stage, StageName};
 use crate::smoke::sdk::Sdk;
-use crate::smoke::torch::Torch;
 
 pub fn run(context: &Context) -> Result<Stage> {
     let sdk = &context.sdk;
-    let mut findings: Vec<_> = sdk
+    let findings: Vec<_> = sdk
         .checked
         .findings
         .iter()
         .map(|finding| for_the_user(finding, sdk))
         .collect();
-    if let Some(torch) = Torch::installed(sdk)? {
-        findings.extend(torch.mismatch(sdk));
-    }
     let of = |severity| {
         findings
             .iter()

@@ -2,6 +2,7 @@
 
 mod comgr_cache;
 pub mod compute;
+pub mod frameworks;
 pub mod gpus;
 pub mod install;
 pub mod load;

@@ -1,59 +1,145 @@
-//! PyTorch: whether its `torch.bmm` works on each covered GPU.
+//! PyTorch: whether three of its operations work on each covered GPU and, if not, whose fault it is.
 
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::Code;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
+use rocwheel_check::frameworks::Framework;
+use rocwheel_model::frameworks::FRAMEWORKS;
+use rocwheel_model::names;
 
 use super::compute;
+use crate::smoke::cases::Suite;
 use crate::smoke::context::Context;
-use crate::smoke::explain::failures;
+use crate::smoke::device::Device;
+use crate::smoke::fault::Failure;
 use crate::smoke::probe::Usable;
 use crate::smoke::protocol::Job;
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
-use crate::smoke::torch::Torch;
 
-pub fn run(context: &Context, usable: &[Usable]) -> Result<Stage> {
+const SCRIPT: &str = include_str!("../scripts/torch_operations.py");
+
+struct Operation {
+    name: &'static str,
+    /// What the script calls it.
+    argument: &'static str,
+    /// The SDK's libraries that torch may hand it to. It cannot do without the first.
+    libraries: &'static [Suite],
+}
+
+const BLAS: &[Suite] = &[Suite::Rocblas, Suite::Hipblaslt];
+const OPERATIONS: [Operation; 3] = [
+    Operation {
+        name: "torch.bmm",
+        argument: "bmm",
+        libraries: BLAS,
+    },
+    Operation {
+        name: "conv2d",
+        argument: "conv2d",
+        libraries: &[Suite::Miopen],
+    },
+    // The fused kernels are torch's own. Without them it multiplies matrices.
+    Operation {
+        name: "attention",
+        argument: "attention",
+        libraries: BLAS,
+    },
+];
+
+pub fn run(
+    context: &Context,
+    usable: &[Usable],
+    frameworks: &[Framework],
+    computed: &Stage,
+) -> Result<Stage> {
     let skip = |reason| Ok(Stage::skipped(StageName::PyTorch, reason));
+    let is_torch = |each: &&Framework| names::same(&each.name, &FRAMEWORKS.pytorch.name);
     let torch = match (
-        Torch::installed(&context.sdk)?,
+        frameworks.iter().find(is_torch),
         compute::obstacle(context, usable),
     ) {
         (None, _) => return skip("it is not installed"),
-        (Some(torch), _) if !torch.is_rocm => return skip("it is not a ROCm build"),
+        (Some(torch), _) if !torch.uses_rocm => return skip("it is not a ROCm build"),
         _ if context.sdk.simulation.is_some() => return skip("it is not run on a simulated GPU"),
         (_, Some(reason)) => return skip(reason),
+        (Some(torch), _) if torch.findings.iter().any(Finding::is_blocking) => {
+            return skip("the Install stage says why it cannot work");
+        }
         (Some(torch), None) => torch,
     };
-    let script = ["-c", include_str!("../scripts/torch_bmm.py")].map(String::from);
-    let job = Job::Run(context.spawner.python.clone(), script.into());
     let (mut checks, mut findings) = (Vec::new(), Vec::new());
     for Usable { device, .. } in usable {
-        let check = match context.worker_on(device).run(&job)? {
-            Ok(()) => Check::new(
-                "torch.bmm",
-                Outcome::Passed,
-                "the product matches the CPU's",
-            ),
-            Err(failure) => {
-                let remedy = format!(
-                    "If the compute stage passed, the fault is in this build of torch: {}.",
-                    failures::REPORT
-                );
-                findings.push(Code::TorchFailed.at(
-                    "torch",
-                    format!("torch.bmm on {device}: {failure}"),
-                    remedy,
-                ));
-                Check::failed("torch.bmm", &failure)
+        for (index, operation) in OPERATIONS.iter().enumerate() {
+            let arguments = ["-c", SCRIPT, operation.argument].map(String::from);
+            let job = Job::Run(context.spawner.python.clone(), arguments.into());
+            let Err(failure) = context.worker_on(device).run::<()>(&job)? else {
+                let detail = "the result matches the CPU's";
+                checks.push(Check::new(operation.name, Outcome::Passed, detail).on(device));
+                continue;
+            };
+            checks.push(Check::failed(operation.name, &failure).on(device));
+            findings.push(explain(operation, device, &failure, torch, computed));
+            // Then torch may not even import, and the others would only say so again.
+            if index == 0 {
+                break;
             }
-        };
-        checks.push(check.on(device));
+        }
     }
+    let passed = checks.iter().filter(|c| c.outcome == Outcome::Passed);
     let devices: Vec<_> = usable.iter().map(|usable| usable.device).collect();
     let summary = format!(
-        "torch.bmm of {} on {}",
+        "{} of {} operations of {} passed on {}",
+        passed.count(),
+        OPERATIONS.len() * devices.len(),
         torch.version,
         text::sample(&devices, 2)
     );
     Ok(Stage::done(StageName::PyTorch, summary, checks, findings))
+}
+
+/// The Compute stage has run the same libraries on the same GPU without torch.
+fn explain(
+    operation: &Operation,
+    device: &Device,
+    failure: &Failure,
+    torch: &Framework,
+    computed: &Stage,
+) -> Finding {
+    let has = |library: Suite, outcome| {
+        let mut checks = computed.checks.iter();
+        checks.any(|c| {
+            (c.library, c.device, c.outcome) == (Some(library), Some(device.index), outcome)
+        })
+    };
+    let (main, mut libraries) = (operation.libraries[0], operation.libraries.iter());
+    let unlinked = (torch.findings.iter()).find(|each| each.code == Code::UnlinkedLibrary);
+    let (blame, remedy) = match libraries.find(|library| has(**library, Outcome::Failed)) {
+        Some(library) => (
+            format!("the SDK is at fault, since {library} fails without torch too"),
+            "Mend what the Compute stage reports.".to_owned(),
+        ),
+        None if let Some(unlinked) = unlinked => (
+            format!("torch is at fault, since {}", unlinked.cause),
+            unlinked.remedy.clone(),
+        ),
+        None if has(main, Outcome::Passed) => (
+            format!("torch is at fault, since the SDK's {main} works without it"),
+            format!(
+                "Install another build of torch for {}, and send the output of --json to whoever built this one.",
+                device.target
+            ),
+        ),
+        None => (
+            format!("the SDK may be at fault, since it has no {main} that was shown to work"),
+            format!(
+                "Install a ROCm release whose {main} runs on {}.",
+                device.target
+            ),
+        ),
+    };
+    let cause = format!(
+        "{} failed on {device}, and {blame}: {failure}",
+        operation.name
+    );
+    Code::TorchFailed.at("torch", cause, remedy)
 }
