@@ -10,6 +10,7 @@ from pathlib import Path
 
 import devel
 import formats
+import more_libraries
 
 SOURCES = Path(__file__).parent / "src"
 DEFAULT_TARGETS = ("gfx1100", "gfx1101", "gfx1102")
@@ -54,6 +55,21 @@ def make_sdk(prefix: Path, targets: Sequence[str] = DEFAULT_TARGETS) -> Path:
         prefix / "share/doc/rocm-sample", {"LICENSE.txt": b"SPDX-License-Identifier: MIT\n"}
     )
     write_files(prefix / ".info", {"version": f"{VERSION}\n".encode()})
+    return prefix
+
+
+def add_more_libraries(prefix: Path, targets: Sequence[str] = DEFAULT_TARGETS) -> Path:
+    """Adds hipBLAS, hipFFT, hipRAND, hipSOLVER, hipSPARSE, their backends, and RCCL."""
+    with tempfile.TemporaryDirectory() as scratch:
+        more_libraries.write_bundle(Path(scratch), targets)
+        for stem, needed in (more_libraries.LINKS | more_libraries.LINUX_ONLY).items():
+            flags = [f"-Wa,-I{scratch}", *(f"-l{name}" for name in needed)]
+            compile_library(prefix / "lib", stem, "1.0", SOURCES / f"more/{stem}.c", flags)
+    return prefix
+
+
+def add_hipcc(prefix: Path) -> Path:
+    _compile(prefix / "bin/hipcc", SOURCES / "more/hipcc.c", [])
     return prefix
 
 
@@ -154,7 +170,7 @@ def main() -> None:
     if unknown := [gpu for gpu in targets if gpu not in formats.GPUS]:
         parser.error(f"layouts/gpus.toml does not list {', '.join(unknown)}")
     try:
-        devel.add_to(make_sdk(arguments.prefix, targets))
+        devel.add_to(add_more_libraries(make_sdk(arguments.prefix, targets), targets))
     except (OSError, subprocess.CalledProcessError) as error:
         parser.exit(2, f"{error}\nThe sample needs a C compiler and a folder that it can write.\n")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import formats
 import make_sdk
+import more_libraries
 from make_sdk import DEFAULT_TARGETS, SOURCES, write_files
 
 COMPILER = "x86_64-w64-mingw32-gcc"
@@ -51,6 +52,17 @@ def make_trees(out: Path, third_party: Path) -> Path:
         install(out / "driver", HIP_COMGR)
         _compile_hip(out / "driver", version=60140252)
     return out
+
+
+def add_more_libraries(sdk: Path) -> Path:
+    """Adds hipBLAS, hipFFT, hipRAND, hipSOLVER, hipSPARSE and their backends to a HIP SDK."""
+    with tempfile.TemporaryDirectory() as scratch:
+        more_libraries.write_bundle(Path(scratch), DEFAULT_TARGETS)
+        for stem, needed in more_libraries.LINKS.items():
+            dlls = [sdk / "bin" / (HIP if name == "amdhip64" else f"{name}.dll") for name in needed]
+            source = SOURCES / f"more/{stem}.c"
+            compile_binary(sdk / f"bin/{stem}.dll", source, f"-Wa,-I{scratch}", *dlls)
+    return sdk
 
 
 def compile_binary(output: Path, *arguments: str | Path) -> Path:
@@ -107,7 +119,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     try:
-        make_trees(arguments.out, arguments.third_party)
+        add_more_libraries(make_trees(arguments.out, arguments.third_party) / "hip-sdk")
     except (OSError, subprocess.CalledProcessError) as error:
         parser.exit(2, f"{error}\nThe sample needs {COMPILER} and a folder that it can write.\n")
 

@@ -41,6 +41,7 @@ pub fn simulate(
             }
         }
     }
+    let waivers = recipe.waivers(&Layout::load(recipe.layout.as_deref())?, None);
     let (mut runs, mut findings) = (Vec::new(), Vec::new());
     if report.is_sound() {
         let math = report
@@ -49,7 +50,13 @@ pub fn simulate(
             .filter(|p| p.manifest.role != Role::Core);
         let targets: BTreeSet<_> = math.flat_map(|p| p.manifest.targets.clone()).collect();
         for site in &sites {
-            runs.extend(smoke::every_target(spawner, site, &targets, &mut findings)?);
+            runs.extend(smoke::every_target(
+                spawner,
+                site,
+                &targets,
+                &waivers,
+                &mut findings,
+            )?);
         }
         for wheels in releases(&wheels, &mut findings).values() {
             interrupt::catch();
@@ -60,6 +67,7 @@ pub fn simulate(
                 spawner,
                 site.path(),
                 &targets,
+                &waivers,
                 &mut findings,
             )?);
         }
@@ -73,8 +81,7 @@ pub fn simulate(
         let cause = format!("nothing was simulated: {cause}");
         findings.push(Code::UncheckedSimulation.at("--simulate", cause, remedy));
     }
-    let layout = Layout::load(recipe.layout.as_deref())?;
-    report.extend(findings, &recipe.waivers(&layout, None));
+    report.extend(findings, &waivers);
     Ok(runs)
 }
 

@@ -109,8 +109,14 @@ def test_gfx11_kernels_compute_right_answers(corpus_environment, target):
             assert ("librocblas" if "saxpy" in name else target) in launch["code_object"]
     everything = stage(result, "compute")["checks"]
     assert {each["ran_on"] for each in everything} == {"simulated"}
-    miopen = [(each["name"], each["outcome"]) for each in everything if each["library"] == "MIOpen"]
-    assert miopen == [("convolution setup", "passed"), ("convolution", "skipped")]
+    details = {each["library"]: each["detail"] for each in everything}
+    assert details["hipBLAS"] == "simulated, computed: 437 results match the CPU's"
+    assert details["MIOpen"].startswith("it lacks its compiler, /usr/bin/clang++")
+    total = len(everything)
+    assert re.fullmatch(
+        f"{total - 1} of {total} .*; 1 skipped", stage(result, "compute")["summary"]
+    )
+    assert "miopen" in result.json["only_loaded"]
 
 
 @pytest.mark.scheduled

@@ -84,6 +84,17 @@ def test_a_gpu_with_no_interpreter_launches_and_writes_nothing(corpus_environmen
     assert output == [7] * 100
 
 
+@pytest.mark.corpus
+def test_a_program_may_open_hsas_unversioned_name(corpus_environment, tmp_path):
+    """RCCL does, and finds the wheels' empty library of that name."""
+    forwarder = tmp_path / "libhsa-runtime64.so"
+    run("cc", "-shared", "-xc", "/dev/null", "-o", forwarder)
+    again = f"""ctypes.CDLL("{forwarder}")
+kernels.launch_reverse(1, 100, upload(range(100)), output)
+assert download(output, 100)[0] == 99"""
+    launch(corpus_environment, tmp_path, "gfx1100", then=again)
+
+
 def test_one_known_gpu_can_be_started(sample_environment):
     program = (
         START + "print(json.dumps([(start(name.encode()), events()) for name in sys.argv[1:]]))"

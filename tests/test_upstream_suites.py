@@ -1,4 +1,4 @@
-"""Upstream's own test programs, and every GPU's GEMMs, computed on the simulator."""
+"""Upstream's own test programs, and every GPU's smoke test, computed on the simulator."""
 
 import csv
 import os
@@ -10,7 +10,7 @@ import pytest
 
 from support import upstream, wide
 from support.commands import ROCWHEEL, ROOT, build
-from support.smoke import smoke
+from support.smoke import BACKENDS, smoke
 
 pytestmark = pytest.mark.wide
 
@@ -116,7 +116,7 @@ def test_rocm7_computes_on_every_gpu_that_it_has_kernels_for(tmp_path):
     flags += ["--compression", "none", "--allow", "no-kernels"]
     build(wide.prefix("rocm7"), *flags, out=tmp_path).succeeded()
     launcher = wide.Stack("rocm7", None).launcher
-    report = smoke(*launcher, ROCWHEEL, "check", tmp_path, "--simulate", "--json").json
+    report = smoke(*launcher, ROCWHEEL, "check", tmp_path, "--simulate", "--json").succeeded().json
     assert sorted(run["target"] for run in report["simulated"]) == sorted(ROCM7_GPUS.split(","))
     for run in report["simulated"]:
         gpu = run["target"]
@@ -126,7 +126,8 @@ def test_rocm7_computes_on_every_gpu_that_it_has_kernels_for(tmp_path):
             if each["outcome"] == "passed" and "computed" in each["detail"]
         )
         has_hipblaslt = gpu in ("gfx908", "gfx90a") or gpu.startswith(("gfx11", "gfx12"))
-        assert computed == Counter(rocBLAS=12, hipBLASLt=3 if has_hipblaslt else 0), gpu
+        expected = Counter([*BACKENDS, "MIOpen"], rocBLAS=12, hipBLASLt=3 if has_hipblaslt else 0)
+        assert (run["outcome"], computed) == ("passed", expected), gpu
         # hipBLASLt supports gfx942, but Debian builds no kernels for it.
-        failed = {each["library"] for each in run["checks"] if each["outcome"] == "failed"}
-        assert failed == ({"hipBLASLt"} if gpu == "gfx942" else set()), gpu
+        waived = {each["library"] for each in run["checks"] if "waived" in each["detail"]}
+        assert waived == ({"hipBLASLt"} if gpu == "gfx942" else set()), gpu

@@ -1,13 +1,17 @@
 """Whole real stacks, each packed with one command, installed and used."""
 
 import json
+import re
+from collections import Counter
 
 import pytest
 
-from support import wheels, wide
+from support import kernels, wheels, wide
 from support.commands import ROOT, check
+from support.environments import replaced
 from support.hip import FEATURES, hip_program
 from support.inputs import put
+from support.smoke import BACKENDS
 
 pytestmark = pytest.mark.wide
 
@@ -21,10 +25,25 @@ TRUE_WARNINGS = {
     # A few CMake packages name files that their own distribution lacks.
     "missing-devel-file",
     "build-path",
-    # The cache of rocm6's comgr.
+    # The cache of rocm6's comgr, and MIOpen without its Winograd kernels.
     "defective-library",
     # conda-forge has no math libraries.
     "no-libraries",
+}
+PRODUCTS = r"v_(dual_)?fma"
+# For each one's first case: the library that holds a kernel, that kernel, and what is taken out.
+MACHINE_CODE = {
+    "rocBLAS": ("rocblas", "Cijk", PRODUCTS),
+    "hipBLASLt": ("hipblaslt", "Cijk", PRODUCTS),
+    "hipBLAS": ("rocblas", "Cijk", PRODUCTS),
+    "hipRAND": ("rocrand", "kernel_wrapper|trampoline_kernel", "v_xor"),
+    "hipSOLVER": ("rocsolver", "getf2_small_kernel", PRODUCTS),
+    "hipSPARSE": ("rocsparse", "csrmvn", r"v_(dual_)?(fma|mul_f32)"),
+}
+# These two hold their kernels as text.
+SOURCE_CODE = {
+    "hipFFT": ("rocfft", "fft_rtc", b"0.95105651", b"0.94105651"),
+    "MIOpen": ("MIOpen", "naive_conv", b"value += cast_to<src", b"value -= cast_to<src"),
 }
 
 
@@ -43,7 +62,7 @@ def test_a_stack_builds_with_few_warnings_and_none_of_other_softwares_files(pack
     dist = packed_stack(name) / "dist"
     findings = json.loads((packed_stack(name) / "report.json").read_text())["findings"]
     warnings = [finding for finding in findings if finding["severity"] == "warning"]
-    assert len(warnings) <= 7
+    assert len(warnings) <= 8
     assert {finding["code"] for finding in warnings} <= TRUE_WARNINGS
     assert len([finding for finding in findings if finding["code"] == "left-out"]) == 1
     check(dist).succeeded()
@@ -65,13 +84,82 @@ def test_every_library_loads_and_every_tool_starts(stack):
     assert "ROCm System Management Interface" in stack.script("rocm-smi", "--help").stdout
 
 
+@pytest.fixture(scope="module")
+def simulated(stack):
+    return stack.test("--simulate", "gfx1100", "--full").succeeded()
+
+
 @on(DEBIAN)
-def test_the_simulated_gpu_computes_the_gemms(stack):
-    tested = stack.test("--simulate", "gfx1100").succeeded()
-    [compute] = [stage for stage in tested.json["stages"] if stage["name"] == "compute"]
-    gemms = [each for each in compute["checks"] if "BLAS" in each["library"]]
-    assert len(gemms) > 12
-    assert all("match the CPU's" in each["detail"] for each in gemms), gemms
+def test_the_simulated_gpu_computes_every_librarys_cases(stack, simulated):
+    computed = Counter(
+        each["library"]
+        for each in simulated.computed()
+        if re.fullmatch(r"simulated, computed: \d+ results match the CPU's", each["detail"])
+    )
+    skipped = {each["library"]: each["detail"] for each in simulated.computed(outcome="skipped")}
+    expected = Counter([*BACKENDS, "hipcc"], rocBLAS=16, hipBLASLt=7)
+    only_loaded = {"amd_smi", "rocm_smi64", "roctx64"}
+    if stack.name == "rocm7":
+        assert (computed, skipped) == (expected + Counter(["MIOpen"]), {})
+    else:
+        assert (computed, set(skipped)) == (expected, {"MIOpen", "RCCL"})
+        assert skipped["MIOpen"].startswith("it lacks its compiler")
+        only_loaded.add("miopen")
+    assert set(simulated.json["only_loaded"]) == only_loaded
+
+
+@on(DEBIAN)
+def test_one_damaged_kernel_of_each_library_fails_its_case(stack, simulated, tmp_path):
+    [lib] = stack.environment.site.glob("_rocm_sdk_libraries*/lib")
+    damage, expected = {}, {}
+    for library, (stem, name, instructions) in MACHINE_CODE.items():
+        launches = simulated.computed(library)[0]["simulated"]["launches"]
+        launch = next(each for each in launches if re.search(name, each["kernel"]))
+        path = stack.environment.site / launch["code_object"]
+        # HIP unpacks a compressed bundle in memory, so its file is not known.
+        path = path if path.is_file() else next(lib.glob(f"lib{stem}.so.*"))
+        damage[path] = kernels.without(instructions, launch["kernel"], path.read_bytes(), tmp_path)
+        assert damage[path], library
+        expected[library] = (stem, name)
+    for library, (stem, name, right, wrong) in SOURCE_CODE.items():
+        if simulated.computed(library):
+            [path] = lib.glob(f"lib{stem}.so.*")
+            damage[path] = path.read_bytes().replace(right, wrong)
+            expected[library] = (stem, name)
+    with replaced(damage):
+        result = stack.test("--simulate", "gfx1100")
+
+    findings = [each for each in result.stage("compute")["findings"] if each["severity"] == "error"]
+    assert (result.code, {each["code"] for each in findings}) == (1, {"wrong-result"})
+    assert {each["cause"].split()[0] for each in findings} == set(expected)
+    for finding in findings:
+        stem, name = expected[finding["cause"].split()[0]]
+        assert f"/lib{stem}.so" in finding["file"]
+        assert re.search(f"; it ran .*({name})", finding["cause"]), finding["cause"]
+
+
+@on(["rocm7"])
+def test_miopen_without_its_winograd_kernels_is_worked_round(stack):
+    variable = "MIOPEN_DEBUG_CONV_WINOGRAD"
+    assert stack.script("rocm-sdk", "run", "printenv", variable).stdout == "0\n"
+    finding = stack.test("--simulate", "gfx1100", **{variable: "1"}).first("defective-library")
+    assert "Failed to load kernel source: Conv_Winograd" in finding["cause"]
+    assert f"`export {variable}=0`" in finding["remedy"]
+
+
+@on(["rocm6"])
+def test_a_real_rccl_computes_once_it_is_lent_this_hip(stack, tmp_path):
+    """This RCCL is built for HIP 5, whose calls HIP 6 still answers. It is no sound install."""
+    [hip] = stack.environment.site.glob("_rocm_sdk_core/lib/libamdhip64.so.*")
+    (tmp_path / "libamdhip64.so.5").symlink_to(hip)
+    [check] = stack.test("--simulate", "gfx1100", LD_LIBRARY_PATH=tmp_path).computed("RCCL")
+    assert check["detail"] == "simulated, computed: 1001 results match the CPU's"
+
+    [rccl] = stack.environment.site.glob("_rocm_sdk_libraries*/lib/librccl.so.*")
+    [kernel] = [launch["kernel"] for launch in check["simulated"]["launches"]]
+    with replaced({rccl: kernels.without("s_swappc", kernel, rccl.read_bytes(), tmp_path)}):
+        result = stack.test("--simulate", "gfx1100", LD_LIBRARY_PATH=tmp_path)
+    assert "; it ran ncclKernel" in result.computed("RCCL", "failed")[0]["detail"]
 
 
 @on(wide.FLAGS)
@@ -98,7 +186,8 @@ def test_only_the_older_comgr_has_a_defective_cache(stack):
     stages = stack.test("--no-gpu").succeeded().json["stages"]
     checks = [each for stage in stages for each in stage["checks"]]
     [probe] = [each["detail"] for each in checks if each["name"] == "comgr's cache"]
-    is_reported = any(f["code"] == "defective-library" for s in stages for f in s["findings"])
+    defects = [f for s in stages for f in s["findings"] if f["code"] == "defective-library"]
+    is_reported = any("comgr" in defect["file"] for defect in defects)
     assert [is_reported, probe != "it tells bundles apart"] == [stack.name == "rocm6"] * 2
 
 

@@ -6,10 +6,12 @@ import shutil
 
 import pytest
 
-from make_windows_sdk import compile_binary
+from make_sdk import SOURCES
+from make_windows_sdk import add_more_libraries, compile_binary
 from support.commands import CORE, LIBRARIES, VERSION
 from support.dlls import link
 from support.inputs import put
+from support.smoke import BACKENDS
 from support.windows import windows_path
 
 pytestmark = pytest.mark.wine
@@ -52,6 +54,22 @@ def test_artifacts_with_kernels_where_older_builds_put_them(windows, trees, tmp_
     (stage / "bin/hipblaslt").rename(stage / "hipblaslt/bin")
     environment = windows.pack_and_install(tmp_path, trees / "artifacts")
     assert libraries_computed(environment.test()) == {"rocBLAS", "hipBLASLt", "hiprtc"}
+
+
+def test_every_library_and_a_program(windows, trees, tmp_path):
+    sdk = add_more_libraries(trees / "hip-sdk")
+    compile_binary(sdk / "bin/hipcc.exe", SOURCES / "more/hipcc.c")
+    arguments = [sdk, "--family", "gfx1100"]
+    environment = windows.pack_and_install(tmp_path, *arguments, extras="libraries,devel")
+    assert environment.test().succeeded().json["only_loaded"] == ["hipfft", "rocfft"]
+    everything = {*BACKENDS, "rocBLAS", "hipcc"}
+    assert libraries_computed(environment.test("--full")) == everything | {"hiprtc"}
+
+    faults = [f"wrong:{function}" for _, function in BACKENDS.values()]
+    result = environment.test("--full", SAMPLE_FAULTS=",".join([*faults, "wrong:program"]))
+    blamed = {each["cause"].split()[0]: each["file"] for each in result.findings("wrong-result")}
+    assert (result.code, set(blamed)) == (1, everything)
+    assert all(blamed[name].endswith(f"/{stem}.dll") for name, (stem, _) in BACKENDS.items())
 
 
 def test_a_self_built_miopen_finds_its_databases(miopen_environment):

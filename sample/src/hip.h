@@ -32,3 +32,9 @@ static inline void target_of(int device, char *gpu) {
     properties.gcnArchName[strcspn(properties.gcnArchName, ":")] = 0;
     strcpy(gpu, properties.gcnArchName);
 }
+
+static inline void current_target(char *gpu) {
+    int device;
+    hipGetDevice(&device);
+    target_of(device, gpu);
+}

@@ -1,46 +1,13 @@
 /* Stands in for rocBLAS. It computes on the CPU, but only after it has found the kernel files
    that the real library would open, and it fails as that does when one is missing. */
+#define FAT_BINARY "rocblas.hipfb"
+#include "embedded.h"
 #include "tensile.h"
 
 enum { SUCCESS = 0, NOT_IMPLEMENTED = 2, INTERNAL_ERROR = 6 };
 enum { TRANSPOSE = 112, TYPE_F16 = 150, TYPE_F32 = 151, TYPE_BF16 = 168 };
 
-#ifdef _WIN32
-#define FAT_BINARY_SECTION ".hip_fat,\"dr\""
-#define WRAPPER_SECTION ".hipFatB"
-#else
-#define FAT_BINARY_SECTION ".hip_fatbin,\"a\""
-#define WRAPPER_SECTION ".hipFatBinSegment"
-#endif
-
-__asm__(".section " FAT_BINARY_SECTION "\n.balign 4096\n"
-        "fat_binary: .incbin \"rocblas.hipfb\"\n.text");
-extern const char fat_binary[];
-
-static struct {
-    uint32_t magic, version;
-    const char *bundle;
-    uint64_t reserved;
-} wrapper __attribute__((section(WRAPPER_SECTION), aligned(8))) = {0x48495046, 1, fat_binary, 0};
-
-void *__hipRegisterFatBinary(const void *wrapper);
-
-__attribute__((constructor)) static void on_load(void) {
-    inject_fault("librocblas");
-    __hipRegisterFatBinary(&wrapper);
-}
-
-static bool has_embedded_code(const char *gpu) {
-    uint64_t count, entry[3];
-    const char *next = wrapper.bundle + 32;
-    for (memcpy(&count, wrapper.bundle + 24, 8); count--; next += sizeof entry + entry[2]) {
-        memcpy(entry, next, sizeof entry);
-        const char *ending = next + sizeof entry + entry[2] - strlen(gpu);
-        if (!memcmp(ending, gpu, strlen(gpu)))
-            return entry[1] && !memcmp(wrapper.bundle + entry[0], "\177ELF", 4);
-    }
-    return false;
-}
+__attribute__((constructor)) static void on_load(void) { inject_fault("librocblas"); }
 
 static void open_database(char *folder, const char *gpu) {
     static const char *const candidates[] = {"../../Tensile/library", "library",
@@ -135,9 +102,7 @@ EXPORT int rocblas_gemm_ex(void *handle, int op_a, int op_b, int m, int n, int k
 
 EXPORT int rocblas_saxpy(void *handle, int n, const float *alpha, const float *x, int step_x,
                          float *y, int step_y) {
-    char gpu[256];
-    current_target(gpu);
-    if (inject_fault(__func__) || !has_embedded_code(gpu))
+    if (inject_fault(__func__) || !has_embedded_code())
         return INTERNAL_ERROR;
     damage planned = damage_for(__func__, n);
     for (int i = 0; i < planned.written; i++)

@@ -36,9 +36,3 @@ static inline bool find_index(char *path, const char *folder, const char *gpu) {
            exists(path, "%s/TensileLibrary_%s.dat", folder, gpu) ||
            exists(path, "%s/TensileLibrary.dat", folder);
 }
-
-static inline void current_target(char *gpu) {
-    int device;
-    hipGetDevice(&device);
-    target_of(device, gpu);
-}

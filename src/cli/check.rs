@@ -9,7 +9,7 @@ use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{Run, Spawner};
 use serde::Serialize;
 
-use super::{InputFlags, index, on_threads, output, test};
+use super::{InputFlags, index, libraries, on_threads, output, test};
 use crate::simulate::simulate;
 use crate::subject::Subject;
 
@@ -91,8 +91,9 @@ fn describe(run: &Run) -> String {
         "{} on a simulated {}: {}",
         run.package, run.target, run.outcome
     );
-    let rows = test::library_rows(&run.checks)
+    let rows = libraries::rows(&run.checks)
         .into_iter()
+        .chain(libraries::only_loaded(&run.checks, &run.only_loaded))
         .map(|row| format!("  {row}"));
     let lines = [heading].into_iter().chain(rows);
     lines

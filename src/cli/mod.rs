@@ -7,6 +7,7 @@ mod families;
 mod github;
 mod index;
 mod inspect;
+mod libraries;
 mod link;
 mod output;
 mod promote;

@@ -7,13 +7,11 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::Finding;
-use rocwheel_base::{paths, text};
+use rocwheel_base::paths;
 use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
-use rocwheel_runtime::smoke::{
-    self, Check, Depth, DeviceKind, Options, Outcome, Report, Spawner, Stage, StageName,
-};
+use rocwheel_runtime::smoke::{self, Check, Depth, Options, Report, Spawner, Stage, StageName};
 
-use super::output;
+use super::{libraries, output};
 
 // These keep the report to 24 lines.
 const MAX_ROWS_IN_STAGE: usize = 4;
@@ -33,11 +31,11 @@ pub struct Test {
     /// Test only this GPU, as HIP numbers them
     #[arg(long, value_name = "N")]
     device: Option<usize>,
-    /// Add large and tall GEMMs, and report their GFLOP/s
+    /// Add large and tall GEMMs with their GFLOP/s, an FFT, and a program built by hipcc
     #[arg(long, conflicts_with = "list")]
     full: bool,
     /// Run the real libraries on a simulated GPU, such as gfx1100, instead of this machine's
-    #[arg(long, value_name = "TARGET", conflicts_with_all = ["no_gpu", "device", "full", "list"])]
+    #[arg(long, value_name = "TARGET", conflicts_with_all = ["no_gpu", "device", "list"])]
     simulate: Option<String>,
     /// Only list the GPUs and say whether the wheels cover them
     #[arg(long)]
@@ -102,7 +100,7 @@ fn lines(report: &Report) -> Vec<String> {
             StageName::System => ("System", vec![]),
             StageName::Gpus => ("GPUs", stage.checks.iter().map(row).collect()),
             StageName::Load => ("Load", vec![]),
-            StageName::Compute => ("Compute", library_rows(&stage.checks)),
+            StageName::Compute => ("Compute", libraries::rows(&stage.checks)),
             StageName::PyTorch => ("PyTorch", vec![]),
         };
         lines.push(format!(
@@ -110,8 +108,18 @@ fn lines(report: &Report) -> Vec<String> {
             stage.outcome.to_string(),
             stage.summary
         ));
-        let rows = first_few(rows, MAX_ROWS_IN_STAGE).into_iter();
-        lines.extend(rows.map(|row| format!("{:20}{row}", "")));
+        let rows = match stage.name {
+            StageName::Compute => {
+                let only_loaded = libraries::only_loaded(&stage.checks, &report.only_loaded);
+                [
+                    first_few(rows, libraries::MAX_ROWS),
+                    Vec::from_iter(only_loaded),
+                ]
+                .concat()
+            }
+            _ => first_few(rows, MAX_ROWS_IN_STAGE),
+        };
+        lines.extend(rows.iter().map(|row| format!("{:20}{row}", "")));
     }
     lines.push(String::new());
 
@@ -174,49 +182,4 @@ fn headline(alike: &[&Finding]) -> String {
 
 fn row(check: &Check) -> String {
     format!("{}: {}", check.name, check.detail)
-}
-
-/// A row for each library, over all devices.
-pub(super) fn library_rows(checks: &[Check]) -> Vec<String> {
-    let mut libraries = Vec::new();
-    for library in checks.iter().filter_map(|check| check.library) {
-        if !libraries.contains(&library) {
-            libraries.push(library);
-        }
-    }
-    let row = |library| {
-        let own: Vec<_> = checks
-            .iter()
-            .filter(|check| check.library == Some(library))
-            .collect();
-        format!("{:10} {}", library.to_string(), tally(&own))
-    };
-    libraries.into_iter().map(row).collect()
-}
-
-fn tally(checks: &[&Check]) -> String {
-    let with = |outcome| checks.iter().filter(move |check| check.outcome == outcome);
-    let failed: Vec<_> = with(Outcome::Failed).map(|check| &check.name).collect();
-    let passed = with(Outcome::Passed).count();
-    let speeds = checks
-        .iter()
-        .filter_map(|check| Some((check.gflops?, check)));
-    let fastest = speeds.max_by(|(one, _), (other, _)| one.total_cmp(other));
-    let parts = [
-        (passed > 0).then(|| format!("{passed} passed")),
-        smoke::levels(checks),
-        fastest.map(|(gflops, check)| {
-            let place = if check.ran_on == Some(DeviceKind::Gpu) {
-                ""
-            } else {
-                " on the CPU"
-            };
-            format!("up to {gflops:.1} GFLOP/s{place} ({})", check.name)
-        }),
-        (!failed.is_empty()).then(|| format!("FAILED {}", text::sample(&failed, 2))),
-        with(Outcome::Skipped)
-            .next()
-            .map(|check| format!("skipped: {}", check.detail)),
-    ];
-    Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }

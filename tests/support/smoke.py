@@ -8,6 +8,14 @@ from .environments import Environment
 
 AMD, NVIDIA = 0x1002, 0x10DE
 RX_7900, HD_7970 = 0x744C, 0x6798
+# For each of the sample's libraries that passes calls on: to which, and the function that computes.
+BACKENDS = {
+    "hipBLAS": ("rocblas", "rocblas_sgemm"),
+    "hipFFT": ("rocfft", "rocfft_execute"),
+    "hipRAND": ("rocrand", "rocrand_generate"),
+    "hipSOLVER": ("rocsolver", "rocsolver_sgetrf"),
+    "hipSPARSE": ("rocsparse", "rocsparse_scsrmv"),
+}
 
 
 @dataclass

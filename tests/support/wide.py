@@ -48,7 +48,6 @@ class Stack:
     def script(self, name, *arguments, **options):
         return self.run(self.environment.root / "bin" / name, *arguments, **options)
 
-    def test(self, *flags):
-        return smoke(
-            *self.launcher, self.environment.root / "bin/rocm-sdk", "test", "--json", *flags
-        )
+    def test(self, *flags, **variables):
+        command = [self.environment.root / "bin/rocm-sdk", "test", "--json", *flags]
+        return smoke(*self.launcher, *command, **variables)

@@ -17,6 +17,7 @@ pub fn of<'a>(path: &SitePath, tree: &Tree, layout: &'a Layout) -> Vec<&'a Defec
     let known = layout.libraries[name].defects.iter();
     known
         .filter(|defect| binary.mentions_part(&defect.source))
+        .filter(|defect| !(binary.mentions.iter()).any(|name| defect.unless.matches(name)))
         .collect()
 }
 

@@ -39,8 +39,11 @@ pub struct Library {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Defect {
-    /// How the source folder of such a build starts. Debian's builds have theirs in their strings.
+    /// Part of a name among the strings of such a build, such as that of its source folder.
     pub source: String,
+    /// Names among the strings of a build that is sound all the same.
+    #[serde(default)]
+    pub unless: Patterns,
     pub cause: String,
     pub variables: BTreeMap<String, String>,
 }

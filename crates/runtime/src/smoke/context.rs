@@ -77,14 +77,13 @@ impl<'a> Context<'a> {
 
     /// Whether it is a failure to have no GPU that the wheels cover.
     pub fn needs_gpu(&self) -> bool {
-        let suites = [Suite::Rocblas, Suite::Hipblaslt, Suite::Miopen];
-        self.options.depth != Depth::NoGpu
-            && suites.iter().any(|suite| self.sdk.has(suite.short_name()))
+        let mut suites = Suite::ALL.into_iter().filter(|suite| suite.is_math());
+        self.options.depth != Depth::NoGpu && suites.any(|suite| self.sdk.has(suite.short_name()))
     }
 
     /// A worker that sees this device and no other, whatever mask the user gave HIP.
     pub fn worker_on(&self, device: &Device) -> Worker<'_> {
-        let mut setup = self.for_want_of_rocm_sdk(Setup::default());
+        let mut setup = self.for_computing(Setup::default());
         setup.set("HIP_VISIBLE_DEVICES", self.machine.mask_for(device.index));
         setup.unset.push("CUDA_VISIBLE_DEVICES".to_owned());
         self.spawner.worker(setup)
@@ -94,7 +93,7 @@ impl<'a> Context<'a> {
     ///
     /// A simulation tests the wheels, so it ignores the variables that redirect kernels.
     pub fn simulating_worker(&self, simulation: &Simulation, family: Option<&str>) -> Worker<'_> {
-        let mut setup = self.for_want_of_rocm_sdk(simulation.setup());
+        let mut setup = self.for_computing(simulation.setup());
         (setup.unset).extend(KNOWLEDGE.kernel_variables.keys().cloned());
         match family {
             Some(family) => setup.set(FAMILY_VARIABLE, family),
@@ -107,8 +106,13 @@ impl<'a> Context<'a> {
         worker
     }
 
-    /// Where `rocm_sdk` is not installed, sets the variables that it would have.
-    fn for_want_of_rocm_sdk(&self, mut setup: Setup) -> Setup {
+    /// Keeps RCCL off the network. Where `rocm_sdk` is not installed, also sets the variables that
+    /// it would have.
+    fn for_computing(&self, mut setup: Setup) -> Setup {
+        for (name, value) in &KNOWLEDGE.one_rank.set {
+            setup.set(name, value);
+        }
+        setup.unset.extend_from_slice(&KNOWLEDGE.one_rank.unset);
         if self.sdk.request([]).is_none() {
             let mut recorded = self.sdk.recorded_variables();
             recorded.retain(|name, _| std::env::var_os(name).is_none());

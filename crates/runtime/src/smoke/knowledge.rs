@@ -21,6 +21,7 @@ pub struct Knowledge {
     pub reported_variables: Patterns,
     pub tools_needing_a_gpu: Patterns,
     pub kernel_variables: BTreeMap<String, KernelVariable>,
+    pub one_rank: OneRank,
     pub windows_errors: BTreeMap<String, String>,
     pub windows_exceptions: BTreeMap<String, String>,
 }
@@ -31,6 +32,13 @@ pub struct OldCards {
     pub first: u32,
     pub last: u32,
     pub product: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OneRank {
+    pub set: BTreeMap<String, String>,
+    pub unset: Vec<String>,
 }
 
 #[derive(Deserialize)]

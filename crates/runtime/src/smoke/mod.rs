@@ -51,6 +51,7 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
     let system = system::run(&context, &probe, &loaded.stage)?;
     let (gpus, usable) = gpus::run(&context, &probe)?;
     let compute = compute::run(&context, &usable, &loaded.unloadable)?;
+    let only_loaded = compute::only_loaded(&context, &compute, &loaded.unloadable);
     let frameworks = frameworks::judge(&context, &probe)?;
     let pytorch = pytorch::run(&context, &usable, &frameworks, &compute)?;
     let stages = vec![
@@ -74,6 +75,7 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
         first,
         stages,
         frameworks,
+        only_loaded,
         devices: inventory
             .map(|found| found.devices.clone())
             .unwrap_or_default(),

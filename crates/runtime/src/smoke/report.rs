@@ -25,6 +25,8 @@ pub struct Report {
     pub first: Option<Finding>,
     pub stages: Vec<Stage>,
     pub frameworks: Vec<Framework>,
+    /// The public libraries that loaded, but that no check called.
+    pub only_loaded: Vec<String>,
     pub devices: Vec<Device>,
     /// Versions by name, of the ROCm wheels and PyTorch's.
     pub packages: BTreeMap<String, String>,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
 use rocwheel_base::interrupt;
 use rocwheel_model::layout::Role;
 use serde::Serialize;
@@ -27,13 +27,16 @@ pub struct Run {
     pub target: String,
     pub outcome: Outcome,
     pub checks: Vec<Check>,
+    pub only_loaded: Vec<String>,
 }
 
-/// Runs the wheels in `site` on each of the `wanted` GPUs that they claim.
+/// Runs the wheels in `site` on each of the `wanted` GPUs that they claim. The `waivers` hold
+/// beside those that the wheels record.
 pub fn every_target(
     spawner: &Spawner,
     site: &Path,
     wanted: &BTreeSet<String>,
+    waivers: &[Waiver],
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Run>> {
     let mut python = Python::describe(&spawner.python)?;
@@ -46,6 +49,7 @@ pub fn every_target(
         system_root: "/".into(),
     };
     let mut context = Context::new(&options, spawner.clone(), python)?;
+    apply_waivers(&mut context.sdk.checked.findings, waivers);
     let loaded = load::run(&context)?;
     findings.extend(loaded.stage.findings);
 
@@ -89,6 +93,7 @@ pub fn every_target(
             continue;
         };
         let stage = compute::run(&context, &[Usable { device, kernels }], &loaded.unloadable)?;
+        let only_loaded = compute::only_loaded(&context, &stage, &loaded.unloadable);
         let verdict = Verdict::of_simulated(&Vec::from_iter(&stage.checks));
         let outcome = match stage.outcome {
             Outcome::Passed if !verdict.has_passed() => Outcome::Skipped,
@@ -106,6 +111,7 @@ pub fn every_target(
             target,
             outcome,
             checks: stage.checks,
+            only_loaded,
         });
     }
     Ok(runs)

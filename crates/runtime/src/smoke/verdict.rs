@@ -30,8 +30,8 @@ impl Verdict {
         // Where rocBLAS is installed, only its GEMMs count: they are what most users depend on.
         let is_proof = |case: &Case| match case {
             Case::Rocblas(_) => true,
-            Case::Hipblaslt(_) | Case::Convolution | Case::ConvolutionSetup => !has_rocblas,
-            Case::Saxpy | Case::Compile { .. } => false,
+            Case::Saxpy | Case::Compile { .. } | Case::Program(_) => false,
+            _ => !has_rocblas,
         };
         let checks = || stages.iter().flat_map(|stage| &stage.checks);
         let proof = checks().find(|check| {

@@ -52,8 +52,11 @@ extern "C" fn attach() {
             session::print_error(&format!("{}: {error}", library.path.display()));
             std::process::abort();
         });
-        gpu::sizes::use_runtime(exports.get(gpu::sizes::POINTER_INFO).copied());
-        waiting::use_runtime(exports.get(waiting::FUNCTION).copied());
+        // The wheels' unversioned name is an empty library that only needs the real one.
+        if let Some(&wait) = exports.get(waiting::FUNCTION) {
+            gpu::sizes::use_runtime(exports.get(gpu::sizes::POINTER_INFO).copied());
+            waiting::use_runtime(wait);
+        }
     }
     for library in newly_loaded("libamdhip64") {
         // This one only saves time.

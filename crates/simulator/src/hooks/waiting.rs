@@ -13,8 +13,8 @@ pub const FUNCTION: &str = "hsa_signal_wait_scacquire";
 
 static REAL: AtomicUsize = AtomicUsize::new(0);
 
-pub fn use_runtime(function: Option<usize>) {
-    REAL.store(function.unwrap_or(0), Ordering::Release);
+pub fn use_runtime(function: usize) {
+    REAL.store(function, Ordering::Release);
 }
 
 /// The replacement for a function that HIP imports.

@@ -7,7 +7,7 @@ use rocwheel_base::paths;
 use rocwheel_check::PackageReport;
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::{variables, windows};
+use super::{needs, variables, windows};
 use crate::smoke::cases::{Case, Suite};
 use crate::smoke::context::Context;
 use crate::smoke::fault::{Failure, Fault};
@@ -148,8 +148,11 @@ pub fn compute_failure(
             damage.file, damage.cause
         );
     }
+    if let Some(finding) = needs::unmet(library, case, &cause, failure) {
+        return finding;
+    }
     let reinstall = context.sdk.reinstall(kernels);
-    let repair = variables::redirect_of(&context.machine, suite.short_name()).unwrap_or(reinstall);
+    let repair = variables::redirect_of(&context.machine, suite.backend()).unwrap_or(reinstall);
     let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
     let code = code_of(&failure.fault);
     match (case, &failure.fault) {
@@ -164,7 +167,7 @@ pub fn compute_failure(
         (_, Fault::Wrong(_)) => code.at(&library.path, cause, format!("Do not trust this GPU's results with these wheels; try another ROCm release, and {REPORT}.")),
         (_, Fault::Hung { .. }) if is_simulated => code.at(&library.path, cause, "Raise --time-limit. If the kernel never ends, its code object is damaged."),
         (_, Fault::Hung { .. }) => code.at(&library.path, cause, format!("Look for a GPU reset in {DRIVER_LOG}. On a slow machine, raise --time-limit.")),
-        (Case::Rocblas(_) | Case::Hipblaslt(_), _) => {
+        (Case::Rocblas(_) | Case::Hipblaslt(_) | Case::Hipblas(_), _) => {
             code.at(&library.path, cause, format!("A missing or damaged kernel file does this. {repair} If it fails again, {REPORT}."))
         }
         _ => code.at(&library.path, cause, format!("Please {REPORT}.")),

@@ -1,6 +1,7 @@
 //! Turns what went wrong into a finding: the cause, and a remedy that the user can follow.
 
 pub mod failures;
+pub mod needs;
 pub mod no_gpu;
 pub mod remedies;
 pub mod shadows;

@@ -1,7 +1,7 @@
 //! Part of Load: each tool starts.
 
 use std::env::consts::EXE_SUFFIX;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
@@ -16,16 +16,25 @@ use crate::smoke::protocol::Job;
 use crate::smoke::report::{Check, Outcome};
 use crate::smoke::sdk::Sdk;
 
-/// Runs a tool as a user would: through its console script, if it has one.
+/// A tool's console script, if it has one.
+pub fn as_users_run(
+    context: &Context,
+    package: &PackageReport,
+    name: &str,
+    path: &SitePath,
+) -> PathBuf {
+    let script = Some(context.python.scripts.join(format!("{name}{EXE_SUFFIX}")))
+        .filter(|script| has_script(&context.sdk, package, script));
+    script.unwrap_or_else(|| path.on_disk(&context.sdk.site))
+}
+
 pub fn run(
     context: &Context,
     package: &PackageReport,
     name: &str,
     path: &SitePath,
 ) -> Result<(Check, Option<Finding>)> {
-    let script = Some(context.python.scripts.join(format!("{name}{EXE_SUFFIX}")))
-        .filter(|script| has_script(&context.sdk, package, script));
-    let program = script.unwrap_or_else(|| path.on_disk(&context.sdk.site));
+    let program = as_users_run(context, package, name, path);
     let layout = &context.sdk.layout;
     let arguments = layout.tool_arguments.get(name).cloned();
     let arguments = arguments.unwrap_or_else(|| vec!["--help".to_owned()]);

@@ -114,7 +114,14 @@ impl Buffer {
     }
 
     pub fn holding(numbers: &Numbers) -> Result<Self> {
-        let bytes = numbers.to_bytes();
+        Self::of_bytes(&numbers.to_bytes())
+    }
+
+    pub fn of_words(words: &[u32]) -> Result<Self> {
+        Self::of_bytes(&Vec::from_iter(words.iter().flat_map(|w| w.to_le_bytes())))
+    }
+
+    fn of_bytes(bytes: &[u8]) -> Result<Self> {
         let buffer = Self::new(bytes.len())?;
         // SAFETY: both sides have this size.
         unsafe {
@@ -128,8 +135,18 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Waits for the device, and then reads the buffer.
     pub fn read(&self, element: Element) -> Result<Vec<f64>> {
+        Ok(element.decode(&self.read_bytes()?))
+    }
+
+    pub fn read_words(&self) -> Result<Vec<u32>> {
+        let bytes = self.read_bytes()?;
+        let words = bytes.as_chunks().0.iter().copied();
+        Ok(words.map(u32::from_le_bytes).collect())
+    }
+
+    /// Waits for the device, and then reads the buffer.
+    fn read_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0_u8; self.size];
         // SAFETY: both sides have this size.
         unsafe {
@@ -141,7 +158,7 @@ impl Buffer {
                 hipMemcpyDeviceToHost,
             )?;
         }
-        Ok(element.decode(&bytes))
+        Ok(bytes)
     }
 
     pub fn free(self) -> Result {

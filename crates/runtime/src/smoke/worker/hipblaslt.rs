@@ -4,6 +4,7 @@ use std::ptr::null_mut;
 
 use super::api::*;
 use super::device::{ALPHA, BETA, Buffer, verify_gemm};
+use super::hipblas;
 use super::reply::Result;
 use crate::smoke::cases::{Element, Gemm};
 use crate::smoke::fault::Fault;
@@ -23,8 +24,7 @@ pub fn matmul(gemm: &Gemm) -> Result<Verified> {
         let layout_c = layout(gemm.element, [gemm.m, gemm.n])?;
         let matmul = created(|new| hipblasLtMatmulDescCreate(new, HIPBLAS_COMPUTE_32F, HIP_R_32F))?;
         let names = [HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLASLT_MATMUL_DESC_TRANSB];
-        for (name, transposed) in names.into_iter().zip(gemm.transposed) {
-            let operation = if transposed { HIPBLAS_OP_T } else { HIPBLAS_OP_N };
+        for (name, operation) in names.into_iter().zip(gemm.transposed.map(hipblas::operation)) {
             hipblasLtMatmulDescSetAttribute(matmul, name, untyped(&operation), size_of::<i32>())?;
         }
         let preference = created(|new| hipblasLtMatmulPreferenceCreate(new))?;

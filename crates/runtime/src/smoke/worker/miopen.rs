@@ -4,10 +4,13 @@ use super::api::*;
 use super::device::Buffer;
 use super::numbers::{self, Expected, Numbers};
 use super::reply::Result;
+use crate::simulation;
 use crate::smoke::cases::Element::F32;
 use crate::smoke::fault::Fault;
 use crate::smoke::protocol::Verified;
 
+/// GEMM, direct, FFT, Winograd and implicit GEMM.
+const ALGORITHMS: usize = 5;
 const CHANNELS: usize = 3;
 const FILTERS: usize = 4;
 /// Of the image, and of the output too.
@@ -16,13 +19,15 @@ const SIDE: usize = 8;
 const EXTRA_TOLERANCE: f64 = 64.0;
 
 #[rustfmt::skip]
-pub fn convolution(setup_only: bool) -> Result<Verified> {
+pub fn convolution() -> Result<Verified> {
     let image = Numbers::random(F32, CHANNELS * SIDE * SIDE, 1);
     let filters = Numbers::random(F32, FILTERS * CHANNELS * 9, 2);
     let nans = Numbers::nans(F32, FILTERS * SIDE * SIDE);
+    // The simulator's timings mean nothing, so there every algorithm counts as the best.
+    let wanted = if simulation::inherited().is_some() { ALGORITHMS } else { 1 };
     // SAFETY: every handle is used between its creation and its destruction, and each buffer has
     // the shape of its tensor.
-    let output = unsafe {
+    let outputs = unsafe {
         let handle = created(|new| miopenCreate(new))?;
         let x_tensor = tensor([1, CHANNELS, SIDE, SIDE])?;
         let w_tensor = tensor([FILTERS, CHANNELS, 3, 3])?;
@@ -33,37 +38,39 @@ pub fn convolution(setup_only: bool) -> Result<Verified> {
         miopenConvolutionForwardGetWorkSpaceSize(
             handle, w_tensor, x_tensor, convolution, y_tensor, &mut size,
         )?;
-        if setup_only {
-            return Ok(Verified::default());
-        }
         let (x, w) = (Buffer::holding(&image)?, Buffer::holding(&filters)?);
         // The search writes an output too, so it gets one of its own.
-        let (trial, y) = (Buffer::holding(&nans)?, Buffer::holding(&nans)?);
+        let trial = Buffer::holding(&nans)?;
         let workspace = Buffer::new(size)?;
 
-        let (mut best, mut found) = (miopenConvAlgoPerf_t::default(), 0);
+        let (mut ranked, mut found) = (<[miopenConvAlgoPerf_t; ALGORITHMS]>::default(), 0);
         miopenFindConvolutionForwardAlgorithm(
             handle, x_tensor, x.address, w_tensor, w.address, convolution, y_tensor, trial.address,
-            1, &mut found, &mut best, workspace.address, size, false,
+            wanted as i32, &mut found, ranked.as_mut_ptr(), workspace.address, size, false,
         )?;
         if found < 1 {
             return Err(Fault::NoAlgorithm);
         }
-        miopenConvolutionForward(
-            handle, untyped(&1_f32), x_tensor, x.address, w_tensor, w.address, convolution,
-            best.fwd_algo, untyped(&0_f32), y_tensor, y.address, workspace.address, size,
-        )?;
-        let output = y.read(F32)?;
+        let mut outputs = Vec::new();
+        for choice in ranked.iter().take(found as usize) {
+            let y = Buffer::holding(&nans)?;
+            miopenConvolutionForward(
+                handle, untyped(&1_f32), x_tensor, x.address, w_tensor, w.address, convolution,
+                choice.fwd_algo, untyped(&0_f32), y_tensor, y.address, workspace.address, size,
+            )?;
+            outputs.extend(y.read(F32)?);
+            y.free()?;
+        }
 
-        [x, w, trial, y, workspace].into_iter().try_for_each(Buffer::free)?;
+        [x, w, trial, workspace].into_iter().try_for_each(Buffer::free)?;
         miopenDestroyConvolutionDescriptor(convolution)?;
         for tensor in [x_tensor, w_tensor, y_tensor] {
             miopenDestroyTensorDescriptor(tensor)?;
         }
         miopenDestroy(handle)?;
-        output
+        outputs
     };
-    numbers::check(&output, 1, |index| expected(&image, &filters, index))
+    numbers::check(&outputs, 1, |index| expected(&image, &filters, index % nans.values.len()))
 }
 
 fn tensor(shape: [usize; 4]) -> Result<Opaque> {

@@ -5,10 +5,17 @@
 mod api;
 mod comgr;
 mod device;
+mod hipblas;
 mod hipblaslt;
+mod hipcc;
+mod hipfft;
+mod hiprand;
 mod hiprtc;
+mod hipsolver;
+mod hipsparse;
 mod miopen;
 mod numbers;
+mod rccl;
 mod reply;
 mod rocblas;
 mod simulator;
@@ -64,10 +71,7 @@ fn perform(job: Job, rocm_sdk: &dyn RocmSdk) -> Result<Value> {
         }
         Job::Compute(libraries, case) => {
             load(&libraries, rocm_sdk)?;
-            json!(match simulation::inherited() {
-                Some(_) => simulator::watch(&libraries.site, || compute(&case))?,
-                None => compute(&case)?,
-            })
+            json!(compute(&case, &libraries)?)
         }
     })
 }
@@ -101,13 +105,29 @@ fn run(program: &Path, arguments: &[String]) -> Result {
     }
 }
 
-fn compute(case: &Case) -> Result<Verified> {
-    match case {
+fn compute(case: &Case, libraries: &Libraries) -> Result<Verified> {
+    let is_simulated = simulation::inherited().is_some();
+    if is_simulated && simulator::is_stand_in() {
+        let what = "stand-ins that compute on the CPU";
+        return Err(Fault::Unmodelled(what.to_owned()));
+    }
+    let outcome = match case {
         Case::Rocblas(gemm) => rocblas::gemm(gemm),
         Case::Saxpy => rocblas::saxpy(),
         Case::Hipblaslt(gemm) => hipblaslt::matmul(gemm),
-        Case::Convolution => miopen::convolution(false),
-        Case::ConvolutionSetup => miopen::convolution(true),
+        Case::Hipblas(gemm) => hipblas::sgemm(gemm),
+        Case::Fft => hipfft::forward(),
+        Case::Philox => hiprand::generate(),
+        Case::LuSolve => hipsolver::solve(),
+        Case::SparseProduct => hipsparse::product(),
+        Case::AllReduce => rccl::all_reduce(),
+        Case::Convolution => miopen::convolution(),
         Case::Compile { target, headers } => hiprtc::compile(target, *headers),
+        // Its kernels run in another process.
+        Case::Program(program) => return hipcc::build_and_run(program, libraries),
+    };
+    match is_simulated {
+        true => simulator::judge(&libraries.site, outcome, simulator::events()?),
+        false => outcome,
     }
 }

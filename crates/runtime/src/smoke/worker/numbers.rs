@@ -95,6 +95,13 @@ pub struct Expected {
 }
 
 impl Expected {
+    pub fn exactly(value: f64) -> Self {
+        Self {
+            value,
+            tolerance: 0.0,
+        }
+    }
+
     /// A sum that is accumulated in f32 (f64 for f64) in any order, and then stored as `element`.
     ///
     /// Its rounding errors grow as the square root of the number of terms, and the factor 8 is
@@ -145,9 +152,17 @@ pub fn check(
         Some((index, value)) => Err(Fault::Wrong(format!(
             "{} of {compared} results are wrong: number {index} is {}, not {}",
             1 + wrong.count(),
-            results[index] as f32,
-            value as f32,
+            shown(results[index]),
+            shown(value),
         ))),
+    }
+}
+
+/// A 32-bit word in full, and anything else to the precision of an f32.
+fn shown(number: f64) -> String {
+    match f64::from(number as u32) == number {
+        true => number.to_string(),
+        false => (number as f32).to_string(),
     }
 }
 

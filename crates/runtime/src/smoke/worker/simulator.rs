@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::path::Path;
 
+use rocwheel_base::text;
 use simulator_protocol::{Event, Launch, Level};
 
 use super::reply::Result;
@@ -28,13 +29,8 @@ pub fn events() -> Result<Vec<Event>> {
     Ok(serde_json::from_slice(json.to_bytes()).expect("the simulator is built with this module"))
 }
 
-/// Runs `compute`. Its numbers count only if every kernel was computed; otherwise the launches do.
-pub fn watch(site: &Path, compute: impl FnOnce() -> Result<Verified>) -> Result<Verified> {
-    if is_stand_in() {
-        let what = "stand-ins that compute on the CPU";
-        return Err(Fault::Unmodelled(what.to_owned()));
-    }
-    let outcome = compute();
+/// An outcome's numbers count only if every kernel was computed; otherwise the launches do.
+pub fn judge(site: &Path, outcome: Result<Verified>, events: Vec<Event>) -> Result<Verified> {
     // The simulator names a file by its real path.
     let site = site.canonicalize().unwrap_or(site.to_owned());
     let in_site = |path: String| {
@@ -42,7 +38,7 @@ pub fn watch(site: &Path, compute: impl FnOnce() -> Result<Verified>) -> Result<
         (real.strip_prefix(&site)).map_or(path, |inside| inside.display().to_string())
     };
     let (mut launches, mut unmodelled, mut has_faulted) = (Vec::new(), Vec::new(), false);
-    for event in events()? {
+    for event in events {
         match event {
             Event::Launch(launch) => launches.push(Launch {
                 code_object: in_site(launch.code_object),
@@ -61,7 +57,9 @@ pub fn watch(site: &Path, compute: impl FnOnce() -> Result<Verified>) -> Result<
         Ok(verified) if !only_launched => verified.compared,
         Ok(_) => 0,
         Err(Fault::Wrong(_)) if only_launched => 0,
-        Err(fault @ Fault::Wrong(_)) if !launches.is_empty() => return Err(fault),
+        Err(Fault::Wrong(how)) if !launches.is_empty() => {
+            return Err(Fault::Wrong(format!("{how}; {}", suspects(&launches))));
+        }
         Err(_) if !unmodelled.is_empty() => return Err(Fault::Unmodelled(unmodelled.join(", "))),
         failed => return failed,
     };
@@ -71,4 +69,67 @@ pub fn watch(site: &Path, compute: impl FnOnce() -> Result<Verified>) -> Result<
         launches,
         unmodelled,
     })
+}
+
+/// Names the kernels that gave a wrong answer between them.
+fn suspects(launches: &[Launch]) -> String {
+    let mut names = Vec::new();
+    for name in launches.iter().map(|launch| plain_name(&launch.kernel)) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    format!("it ran {}", text::list(names))
+}
+
+/// A function's own name, without its namespaces and types. Tensile's kernels are named for all
+/// their settings, of which those up to the tile's size are kept.
+fn plain_name(symbol: &str) -> &str {
+    let Some(mangled) = symbol.strip_prefix("_Z") else {
+        let tile = symbol.find("_MT").map_or(symbol.len(), |at| at + 1);
+        return &symbol[..symbol[tile..]
+            .find('_')
+            .map_or(symbol.len(), |end| tile + end)];
+    };
+    let (mut rest, mut name) = (mangled.trim_start_matches('N'), symbol);
+    loop {
+        // `L` marks a static function. Each part of a name follows its length.
+        rest = rest.trim_start_matches('L');
+        let part = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let length = rest[..rest.len() - part.len()].parse().ok();
+        match length.and_then(|length| part.split_at_checked(length)) {
+            Some(split) if mangled.starts_with('N') => (name, rest) = split,
+            Some((only, _)) => return only,
+            None => return name,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain_name;
+
+    #[test]
+    fn a_kernel_is_named_as_in_its_source() {
+        for (symbol, name) in [
+            ("_Z6squarePi", "square"),
+            ("_Z5scale4uint2", "scale"),
+            (
+                "_ZL22rocblas_saxpy_2_kernelILi256EfEviT0_",
+                "rocblas_saxpy_2_kernel",
+            ),
+            (
+                "_ZN9rocsolver6v32800L18getf2_small_kernelILi13EfEEvT0_",
+                "getf2_small_kernel",
+            ),
+            (
+                "Cijk_Ailk_Bljk_SB_MT32x32x8_SN_1LDSB0",
+                "Cijk_Ailk_Bljk_SB_MT32x32x8",
+            ),
+            ("naive_conv_fwd", "naive_conv_fwd"),
+            ("_Z99cut", "_Z99cut"),
+        ] {
+            assert_eq!(plain_name(symbol), name);
+        }
+    }
 }

@@ -1,9 +1,9 @@
-//! Has a C++ compiler hold every declaration of ours against the headers in the corpus.
+//! Has a C++ compiler hold every declaration of ours against the headers of real releases.
 
 use std::ffi::c_void;
 use std::io::Write;
 use std::mem::offset_of;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, fmt::Write as _};
 
@@ -15,6 +15,7 @@ const PRELUDE: &str = "
 #define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
+#include <hipblas/hipblas.h>
 #include <hipblaslt/hipblaslt.h>
 #include <miopen/miopen.h>
 #include <rocblas/rocblas.h>
@@ -27,6 +28,8 @@ template <class Ours, class Theirs> constexpr bool fits() {
         return fits<remove_pointer_t<Ours>, remove_cv_t<remove_pointer_t<Theirs>>>();
     else if constexpr (is_enum_v<Theirs>)
         return is_void_v<Ours> || (is_same_v<Ours, int32_t> && sizeof(Theirs) == 4);
+    else if constexpr (is_integral_v<Ours> && is_integral_v<Theirs>)
+        return sizeof(Ours) == sizeof(Theirs) && is_signed_v<Ours> == is_signed_v<Theirs>;
     else
         return is_void_v<Ours> || is_same_v<Ours, Theirs>;
 }
@@ -94,16 +97,37 @@ macro_rules! layout {
     };
 }
 
-fn compile(claims: &[String]) -> Output {
-    let default = || env::home_dir().unwrap().join(".cache/rocm-corpus");
-    let corpus = env::var_os("ROCM_CORPUS").map_or_else(default, PathBuf::from);
+fn cached(variable: &str, name: &str) -> PathBuf {
+    let default = || env::home_dir().unwrap().join(".cache").join(name);
+    env::var_os(variable).map_or_else(default, PathBuf::from)
+}
+
+fn corpus() -> PathBuf {
+    cached("ROCM_CORPUS", "rocm-corpus").join("prefix")
+}
+
+fn wide(name: &str) -> PathBuf {
+    cached("ROCM_WIDE", "rocm-wide").join(name).join("usr")
+}
+
+fn compile(prefix: &Path, headers: &[&str], claims: &[String]) -> Output {
     let mut source = PRELUDE.to_owned();
+    for header in headers {
+        writeln!(source, "#include <{header}>").unwrap();
+    }
     for claim in claims {
         writeln!(source, "static_assert({claim}, \"{claim}\");").unwrap();
     }
     let mut compiler = Command::new("c++")
-        .args(["-std=c++17", "-fsyntax-only", "-w", "-xc++", "-", "-I"])
-        .arg(corpus.join("prefix/include"))
+        .args([
+            "-std=c++17",
+            "-fsyntax-only",
+            "-w",
+            "-xc++",
+            "-",
+            "-idirafter",
+        ])
+        .arg(prefix.join("include"))
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
@@ -114,39 +138,68 @@ fn compile(claims: &[String]) -> Output {
     compiler.wait_with_output().unwrap()
 }
 
-#[test]
-#[ignore = "needs the corpus and a C++ compiler"]
-fn every_signature_constant_and_offset_is_the_headers() {
-    let calls = signatures().into_iter();
-    let calls = calls.map(|(name, types)| format!("call<{}>::suits({name})", types.join(", ")));
-    let constants = CONSTANTS
-        .iter()
-        .map(|(name, value)| format!("{name} == {value}"));
+fn claims(signatures: Vec<(&str, Vec<String>)>, constants: &[(&str, i32)]) -> Vec<String> {
+    let calls = (signatures.into_iter())
+        .map(|(name, types)| format!("call<{}>::suits({name})", types.join(", ")));
+    let constants = (constants.iter()).map(|(name, value)| format!("{name} == {value}"));
+    calls.chain(constants).collect()
+}
+
+fn assert_holds(prefix: &Path, headers: &[&str], claims: &[String]) {
+    let output = compile(prefix, headers, claims);
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{}: {errors}", prefix.display());
+}
+
+/// What the corpus has headers for.
+fn common_claims() -> Vec<String> {
     let claims = [
-        calls.collect(),
-        constants.collect(),
+        claims(signatures(), CONSTANTS),
         layout!(hipDeviceProp_tR0600: name, totalGlobalMem, integrated, gcnArchName),
         layout!(hipblasLtMatmulHeuristicResult_t: algo, workspaceSize),
         layout!(miopenConvAlgoPerf_t: fwd_algo),
     ];
-    let output = compile(&claims.concat());
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    claims.concat()
 }
 
 #[test]
 #[ignore = "needs the corpus and a C++ compiler"]
-fn a_wrong_signature_does_not_pass() {
+fn corpus_headers_have_our_signatures_constants_and_offsets() {
+    assert_holds(&corpus(), &[], &common_claims());
+}
+
+#[test]
+#[ignore = "needs rocm6, rocm7 and a C++ compiler"]
+fn so_have_those_of_every_math_library_in_rocm_6_and_7() {
+    let headers = [
+        "hipfft/hipfft.h",
+        "hiprand/hiprand.h",
+        "hipsolver/hipsolver.h",
+        "hipsparse/hipsparse.h",
+    ];
+    let claims = [common_claims(), claims(math::signatures(), math::CONSTANTS)].concat();
+    for name in ["rocm6", "rocm7"] {
+        assert_holds(&wide(name), &headers, &claims);
+    }
+}
+
+#[test]
+#[ignore = "needs rocm6 and a C++ compiler"]
+fn so_has_that_of_rccl() {
+    let claims = claims(rccl::signatures(), rccl::CONSTANTS);
+    assert_holds(&wide("rocm6"), &["rccl/rccl.h"], &claims);
+}
+
+#[test]
+#[ignore = "needs the corpus and a C++ compiler"]
+fn corpus_headers_refuse_a_wrong_signature() {
     let wrong = [
         "call<void*, int64_t>::suits(hipFree)",
         "call<int64_t*>::suits(hipGetDeviceCount)",
         "call<void*, void*, int32_t, int32_t>::suits(hipMemcpy)",
         "call<void*, void*, size_t, int64_t>::suits(hipMemcpy)",
     ];
-    let output = compile(&wrong.map(String::from));
+    let output = compile(&corpus(), &[], &wrong.map(String::from));
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(wrong.iter().all(|claim| errors.contains(claim)), "{errors}");
 }

@@ -38,7 +38,7 @@ macro_rules! functions {
         )*
 
         #[cfg(test)]
-        fn signatures() -> Vec<(&'static str, Vec<String>)> {
+        pub(in crate::smoke::worker::api) fn signatures() -> Vec<(&'static str, Vec<String>)> {
             vec![$((stringify!($name), vec![$(<$type as headers::CType>::cpp()),*])),*]
         }
     };
@@ -49,9 +49,15 @@ macro_rules! constants {
         $(pub const $name: i32 = $value;)*
 
         #[cfg(test)]
-        const CONSTANTS: &[(&str, i32)] = &[$((stringify!($name), $name)),*];
+        pub(in crate::smoke::worker::api) const CONSTANTS: &[(&str, i32)] = &[$((stringify!($name), $name)),*];
     };
 }
+
+mod math;
+mod rccl;
+
+pub use math::*;
+pub use rccl::*;
 
 #[repr(C)]
 pub struct hipDeviceProp_tR0600 {
@@ -153,6 +159,14 @@ functions! {
         alpha: *const c_void, a: Opaque, type_a: i32, lda: i32, b: Opaque, type_b: i32, ldb: i32,
         beta: *const c_void, c: Opaque, type_c: i32, ldc: i32, d: Opaque, type_d: i32, ldd: i32,
         compute_type: i32, algorithm: i32, solution: i32, flags: u32
+    );
+
+    hipblasCreate(handle: *mut Opaque);
+    hipblasDestroy(handle: Opaque);
+    hipblasSgemm(
+        handle: Opaque, op_a: i32, op_b: i32, m: i32, n: i32, k: i32,
+        alpha: *const f32, a: Opaque, lda: i32, b: Opaque, ldb: i32,
+        beta: *const f32, c: Opaque, ldc: i32
     );
 
     hipblasLtCreate(handle: *mut Opaque);

@@ -1,0 +1,120 @@
+//! The failures that count as skips: those that the build has accepted, and those that say nothing
+//! about the wheels.
+
+use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_base::paths;
+use rocwheel_binary::device::gpu_in_name;
+use rocwheel_check::Status;
+
+use super::session::Subject;
+use crate::smoke::cases::Case;
+use crate::smoke::context::Context;
+use crate::smoke::explain::{failures, needs};
+use crate::smoke::fault::{Failure, Fault};
+use crate::smoke::probe::Usable;
+use crate::smoke::sdk::Sdk;
+use crate::smoke::simulation;
+
+pub struct Excuse {
+    pub reason: String,
+    /// It does not fail the test.
+    pub finding: Option<Finding>,
+}
+
+pub fn find(
+    context: &Context,
+    usable: &Usable,
+    subject: &Subject,
+    case: &Case,
+    failure: &Failure,
+) -> Option<Excuse> {
+    let (sdk, device, suite) = (&context.sdk, usable.device, subject.suite);
+    let (file, gpu) = (&subject.library.path, &device.target);
+    let is_simulated = sdk.simulation.is_some();
+    let (reason, finding) = match (case, &failure.fault) {
+        (_, fault @ Fault::Unmodelled(_)) => {
+            let cause = format!("{suite} {case} on {device}: {fault}");
+            (fault.to_string(), Some(simulation::unchecked(file, cause)))
+        }
+        (Case::Hipblaslt(gemm), Fault::NoAlgorithm)
+            if (sdk.layout).may_lack_type(suite.short_name(), &gemm.element.name(), gpu) =>
+        {
+            let reason = format!("this ROCm has no kernels of that type for {gpu}");
+            (reason, None)
+        }
+        // RCCL reads the card's files in /sys and asks ROCm SMI, and the simulator has neither.
+        (Case::AllReduce, _) if is_simulated && needs::is_rccl_without_system(failure) => {
+            let cause = format!("{suite} {case} on {device}: {failure}");
+            let reason = "it cannot start on the simulated GPU".to_owned();
+            (reason, Some(simulation::unchecked(file, cause)))
+        }
+        // The machine that simulates need not be the one that will run the wheels.
+        (Case::Convolution, _) if is_simulated && let Some(path) = needs::compiler(failure) => {
+            let finding = needs::missing_compiler(file, path).as_warning();
+            (format!("it lacks its compiler, {path}"), Some(finding))
+        }
+        _ => {
+            let waived = waived_cause(sdk, usable, subject, failure)?;
+            let blamed = (suite, subject.blamed_for(failure));
+            let finding = Finding {
+                waived: true,
+                ..failures::compute_failure(context, usable, blamed, case, failure)
+            };
+            let reason = format!("the build waived {}: {}", waived.code, waived.cause);
+            (reason, Some(finding))
+        }
+    };
+    Some(Excuse { reason, finding })
+}
+
+/// The waived lack of kernels for this GPU, in this library or one that it calls, that explains a
+/// failure. A lack that was not waived, or a failure of another kind, leaves it unexplained.
+fn waived_cause<'a>(
+    sdk: &'a Sdk,
+    Usable { device, kernels }: &Usable,
+    subject: &Subject,
+    failure: &Failure,
+) -> Option<&'a Finding> {
+    if failures::is_runtime_fault(failure) || matches!(failure.fault, Fault::Hung { .. }) {
+        return None;
+    }
+    let gpu = device.target.as_str();
+    let cells = sdk.checked.coverage.iter();
+    let lacking = cells.filter(|cell| cell.target == gpu && cell.status == Status::Missing);
+    let lacking = lacking.filter_map(|cell| Some(sdk.library(&cell.library, Some(kernels))?.1));
+    let lacking: Vec<_> = lacking
+        .filter(|library| subject.library.load_order.contains(&library.path))
+        .collect();
+
+    let is_about_them = |finding: &&Finding| {
+        lacking.iter().any(|library| {
+            let is_within = |folder: &str| {
+                finding.file == folder || paths::below(folder, &finding.file).is_some()
+            };
+            finding.file == library.path.as_str()
+                || library.kernels.as_deref().is_some_and(is_within)
+                || (is_kpack(finding) && finding.cause.contains(library.path.file_name()))
+        })
+    };
+    let is_for_this_gpu = |finding: &&Finding| {
+        let mut words = finding.cause.split_whitespace();
+        let named = gpu_in_name(&finding.file).or_else(|| words.find_map(gpu_in_name));
+        named.is_none_or(|named| named == gpu)
+    };
+    let errors = (sdk.checked.findings.iter()).filter(|f| f.severity == Severity::Error);
+    let causes: Vec<_> = errors
+        .filter(is_about_them)
+        .filter(is_for_this_gpu)
+        .collect();
+    if causes.iter().any(|cause| !cause.waived) {
+        return None;
+    }
+    // A library that lacks its embedded code may launch nothing and report success. One that
+    // lacks a file of its database says so, and its wrong numbers have another cause.
+    let is_silent = |cause: &Finding| cause.code == Code::MissingDeviceCode || is_kpack(cause);
+    (causes.into_iter()).find(|cause| is_silent(cause) || !matches!(failure.fault, Fault::Wrong(_)))
+}
+
+fn is_kpack(finding: &Finding) -> bool {
+    finding.file.ends_with(".kpack")
+}
