@@ -49,7 +49,7 @@ def test_the_examples_in_the_reference_work(sample_sdk, tmp_path):
 
 @pytest.mark.wine
 def test_the_windows_runtime_is_fetched_as_documented(windows, windows_trees, tmp_path):
-    [wheel] = (ROOT / "build/windows/dist").iterdir()
+    wheel = windows.wheel
     put(tmp_path / f"served/v{wheel.name.split('-')[1]}" / wheel.name, wheel.read_bytes())
     (tmp_path / "artifacts").symlink_to(windows_trees / "artifacts")
     with wheels.serving(tmp_path / "served") as (url, _):
