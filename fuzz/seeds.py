@@ -74,7 +74,9 @@ def main(scratch: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         documents = [name for name in archive.namelist() if "dist-info" in name or ".json" in name]
         layouts = [path.read_bytes() for path in ROOT.glob("layouts/*.toml")]
-        write("text", [*map(archive.read, documents), *layouts, b"stage\r\n", b"no-kernels:lib*"])
+        pages = [path.read_bytes() for path in ROOT.glob("tests/compatibility/*/index/rocm/*.json")]
+        lines = [b"stage\r\n", b"no-kernels:lib*", b"Files: *\nLicense: (GPL-2+ or Expat)\n"]
+        write("text", [*map(archive.read, documents), *layouts, *pages, *lines])
 
 
 if __name__ == "__main__":

@@ -110,6 +110,8 @@ pub fn devel(bytes: &[u8]) {
 }
 
 pub fn text(bytes: &[u8]) {
+    crate::index::fuzz(bytes);
+    crate::provenance::fuzz(bytes);
     let _ = (Manifest::parse(bytes), rocwheel_wheel::read_record(bytes));
     let _ = Headers::parse(bytes).map(|headers| headers.platform_tags());
     let text = String::from_utf8_lossy(bytes);

@@ -144,6 +144,11 @@ def test_signatures_go_with_their_wheel(dist, tmp_path, named):
                 "workflow_filepath": "ci/release.yml",
             },
         ),
+        (
+            signing.CIRCLECI,
+            {"kind": "CircleCI", "project_id": "a-1", "pipeline_definition_id": "b-2"},
+        ),
+        (signing.GOOGLE, {"kind": "Google", "email": signing.EMAIL}),
         ({8: "https://ci.example.org"}, {"kind": "https://ci.example.org"}),
     ],
 )

@@ -9,10 +9,13 @@ use serde_json::{Map, Value, json};
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
 use x509_cert::der::asn1::Utf8StringRef;
+use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::ext::pkix::name::GeneralName;
 
 /// Sigstore's certificate extensions, under this arc.
 const FULCIO: &str = "1.3.6.1.4.1.57264.1";
 const ISSUER: u8 = 8;
+const BUILD_SIGNER: u8 = 9;
 const SOURCE_REPOSITORY: u8 = 12;
 const BUILD_CONFIG: u8 = 18;
 
@@ -124,8 +127,8 @@ fn base64(text: &Value) -> Option<Vec<u8>> {
     STANDARD.decode(text.as_str()?.replace('\n', "")).ok()
 }
 
-/// Who the certificate says signed. GitHub and GitLab have the keys that PyPI gives them, which
-/// is what verifiers expect.
+/// Who the certificate says signed. PyPI's trusted publishers have the keys that it gives them,
+/// which is what verifiers expect.
 fn publisher(certificate: &Certificate) -> Option<Map<String, Value>> {
     let extensions = certificate.tbs_certificate().extensions()?;
     let claim = |number: u8| {
@@ -150,8 +153,22 @@ fn publisher(certificate: &Certificate) -> Option<Map<String, Value>> {
             let (repository, file) = in_repository("https://gitlab.com/")?;
             json!({"kind": "GitLab", "repository": repository, "workflow_filepath": file})
         }
+        "https://oidc.circleci.com" => {
+            let ids = claim(BUILD_SIGNER)?.strip_prefix("https://circleci.com/api/v2/projects/")?;
+            let (project, pipeline) = ids.split_once("/pipeline-definitions/")?;
+            json!({"kind": "CircleCI", "project_id": project, "pipeline_definition_id": pipeline})
+        }
+        "https://accounts.google.com" => json!({"kind": "Google", "email": email(certificate)?}),
         issuer => json!({"kind": issuer}),
     };
     publisher["claims"] = json!({});
     publisher.as_object().cloned()
+}
+
+fn email(certificate: &Certificate) -> Option<String> {
+    let (_, SubjectAltName(names)) = certificate.tbs_certificate().get_extension().ok()??;
+    names.iter().find_map(|name| match name {
+        GeneralName::Rfc822Name(address) => Some(address.to_string()),
+        _ => None,
+    })
 }

@@ -68,3 +68,21 @@ pub fn publish(dist: &[PathBuf], destination: &Destination) -> Result<Publicatio
     run.plan_pages()?;
     run.finish(&whole)
 }
+
+/// Takes the bytes for a project's page, for each kind of signature, and for a base URL.
+pub(crate) fn fuzz(bytes: &[u8]) {
+    if let Ok(project) = serde_json::from_slice::<project::Project>(bytes) {
+        (project.distributions()).for_each(|(_, listing)| _ = listing.flaw());
+        project.pages();
+    }
+    for suffix in ["attestation", "provenance", "sigstore", "sha256"] {
+        let signature = signature::Signature {
+            path: PathBuf::new(),
+            suffix: suffix.to_owned(),
+            kind: signature::Kind::of(suffix).expect("it is a signature's"),
+            bytes: bytes.to_owned(),
+        };
+        signature.fault("rocm-1.tar.gz", &"0".repeat(64));
+    }
+    let _ = String::from_utf8_lossy(bytes).parse::<BaseUrl>();
+}

@@ -34,10 +34,11 @@ pub(super) fn of_debian_copyright(text: &str) -> Option<String> {
 /// In SPDX's own spelling, which PEP 639 asks for.
 pub(super) fn expression(text: &str) -> Option<String> {
     const MAX_LEN: usize = 1000;
+    let text = Some(text).filter(|text| text.len() <= MAX_LEN)?;
     let spaced = text.replace('(', " ( ").replace(')', " ) ");
     let words: Vec<_> = spaced.split_whitespace().map(word).collect::<Option<_>>()?;
     let spelled = words.join(" ").replace("( ", "(").replace(" )", ")");
-    (spelled.len() <= MAX_LEN && spdx::Expression::parse(&spelled).is_ok()).then_some(spelled)
+    spdx::Expression::parse(&spelled).is_ok().then_some(spelled)
 }
 
 /// The expression under which all of these apply.

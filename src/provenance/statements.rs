@@ -3,6 +3,7 @@
 //! Only conda and wheels list each package's files. Elsewhere a file is matched with a package by
 //! name, and packages that disagree state nothing.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
@@ -65,17 +66,18 @@ impl Statements {
         for entry in &input.entries {
             statements.note(entry, layout)?;
         }
-        let names = (input.entries.iter())
-            .filter(|entry| !layout.licenses.matches(&entry.path))
-            .map(|entry| layout.projects.name_in(&entry.path));
-        let stems = BTreeSet::from_iter(names).into_iter().map(FileStem::of);
-        let stems: Vec<_> = stems.collect();
-        let sole = statements.sole_licenses().into_iter();
-        let is_general = |&place: &usize| {
+        let stems = LazyCell::new(|| {
+            let names = (input.entries.iter())
+                .filter(|entry| !layout.licenses.matches(&entry.path))
+                .map(|entry| layout.projects.name_in(&entry.path));
+            Vec::from_iter(BTreeSet::from_iter(names).into_iter().map(FileStem::of))
+        });
+        let mut general = statements.sole_licenses();
+        general.retain(|&place| {
             let package = &statements.documents[place].package;
             !stems.iter().any(|stem| stem.is_of(package))
-        };
-        statements.general_licenses = sole.filter(is_general).collect();
+        });
+        statements.general_licenses = general;
         Ok(statements)
     }
 

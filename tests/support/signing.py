@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from .inputs import put
 
-# The issuer, the repository and the build's configuration, by their numbers in Fulcio's arc.
+# By their numbers in Fulcio's arc: the issuer, the signer, the repository and the build's file.
 GITHUB = {
     8: "https://token.actions.githubusercontent.com",
     12: "https://github.com/example/rocm",
@@ -22,6 +22,12 @@ GITLAB = {
     12: "https://gitlab.com/group/sub/rocm",
     18: "https://gitlab.com/group/sub/rocm//ci/release.yml@refs/tags/v7",
 }
+CIRCLECI = {
+    8: "https://oidc.circleci.com",
+    9: "https://circleci.com/api/v2/projects/a-1/pipeline-definitions/b-2",
+}
+GOOGLE = {8: "https://accounts.google.com"}
+EMAIL = "builder@example.org"
 
 
 def beside(path, suffix):
@@ -69,6 +75,8 @@ def checksum(path):
 def _certificate(key, claims):
     name, start = x509.Name([]), datetime.datetime(2026, 1, 1)
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, start, start)
+    address = x509.SubjectAlternativeName([x509.RFC822Name(EMAIL)])
+    builder = builder.add_extension(address, True)
     for number, text in claims.items():
         utf8_string = bytes([12, len(text)]) + text.encode()
         identifier = x509.ObjectIdentifier(f"1.3.6.1.4.1.57264.1.{number}")
