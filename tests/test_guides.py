@@ -18,7 +18,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
-@pytest.mark.parametrize("guide", ["installing", "packing", "releasing"])
+@pytest.mark.parametrize(
+    "guide", ["guide-installing", "guide-packing", "guide-releasing", "devices"]
+)
 def test_a_guides_commands_succeed(sample_sdk, sample_dist, own_wheel, tmp_path, guide):
     build(as_artifacts(sample_sdk, tmp_path / "artifacts"), out=tmp_path / "two").succeeded()
     rocwheel("index", tmp_path / "two", "--out", tmp_path / "served/simple").succeeded()
@@ -32,11 +34,11 @@ def test_a_guides_commands_succeed(sample_sdk, sample_dist, own_wheel, tmp_path,
         f'pip() {{ "{TOOLS}/python" -m pip --python {environment.python} "$@" --no-cache-dir; }}\n'
     )
     env = {"PATH": f"{environment.python.parent}:{TOOLS}:{os.environ['PATH']}"}
-    script = "".join(blocks(f"docs/guide-{guide}.md", "sh")).replace("/opt/rocm", str(sample_sdk))
+    script = "".join(blocks(f"docs/{guide}.md", "sh")).replace("/opt/rocm", str(sample_sdk))
     with wheels.serving(tmp_path / "served") as (url, _):
         script = script.replace("https://example.org", url).replace(RELEASES, url)
         output = run("bash", "-euc", pip + script, cwd=tmp_path, env=env).stdout
-    assert ("Added 4 files" if guide == "releasing" else "stand-in") in output
+    assert ("Added 4 files" if guide == "guide-releasing" else "stand-in") in output
 
 
 def test_the_examples_in_the_reference_work(sample_sdk, tmp_path):
