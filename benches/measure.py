@@ -22,6 +22,8 @@ class Run:
     cpu: float
     resident: int
     output: int = 0
+    # Waiting for the output to reach the disk. It is not part of `wall`.
+    disk: float = 0
 
 
 def timed(command: Sequence[object], out: Path | None = None, repeat: int = 1) -> Run:
@@ -41,12 +43,20 @@ def timed(command: Sequence[object], out: Path | None = None, repeat: int = 1) -
             if child.returncode:
                 log.seek(0)
                 sys.exit(f"{command} failed:\n{log.read()[-4000:].decode(errors='replace')}")
-        runs.append(Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024))
+        cpu, disk = usage.ru_utime + usage.ru_stime, disk_wait(out) if out else 0
+        runs.append(Run(wall - disk, cpu, usage.ru_maxrss * 1024, disk=disk))
     run = sorted(runs, key=lambda run: run.wall)[repeat // 2]
     if out:
         files = [*out.rglob("*.whl"), *out.rglob("rocm-*.tar.gz")]
         run.output = sum(file.stat().st_size for file in files)
     return run
+
+
+def disk_wait(out: Path) -> float:
+    """From the last write to the last rename, between which a build syncs its wheels."""
+    stats = [wheel.stat() for wheel in out.rglob("*.whl")]
+    written = max((stat.st_mtime for stat in stats), default=0)
+    return max((stat.st_ctime for stat in stats), default=0) - written
 
 
 def output_of(*command: object) -> str:

@@ -152,10 +152,15 @@ class Bench:
             self.build(f"`{name}`, whole", prefix, *flags, once=True)
 
     def tables(self) -> str:
-        rows = ["| Run | Wall s | CPU s | Resident MB | Output MB |", "|---|--:|--:|--:|--:|"]
+        rows = [
+            "| Run | Wall s | Disk wait s | CPU s | Resident MB | Output MB |",
+            "|---|--:|--:|--:|--:|--:|",
+        ]
         for name, run in self.runs.items():
             output = f"{run.output / 1e6:.1f}" if run.output else ""
-            cells = [name, f"{run.wall:.2f}", f"{run.cpu:.2f}", f"{run.resident / 1e6:.0f}", output]
+            disk = f"{run.disk:.2f}" if run.output else ""
+            resident = f"{run.resident / 1e6:.0f}"
+            cells = [name, f"{run.wall:.2f}", disk, f"{run.cpu:.2f}", resident, output]
             rows.append(f"| {' | '.join(cells)} |")
         rows += ["", "| Figure | Measured |", "|---|---|"]
         return "\n".join(rows + [f"| {name} | {value} |" for name, value in self.figures.items()])

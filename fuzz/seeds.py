@@ -1,6 +1,7 @@
 """Writes each fuzz target's first inputs, from the sample SDK, into fuzz/corpus."""
 
 import gzip
+import io
 import lzma
 import subprocess
 import sys
@@ -38,14 +39,42 @@ def dll(scratch: Path) -> bytes:
     return (scratch / "seed.dll").read_bytes()
 
 
+def archive_of(folder: Path, top: str) -> bytes:
+    """Without the padding, which would take most of the mutations."""
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        archive.add(folder, top)
+        return plain.getvalue() + bytes(1024)
+
+
 def tar(scratch: Path) -> bytes:
-    stage = devel.add_to(scratch / "artifact/stage")
-    (stage / "lib64").symlink_to("lib")
-    (stage / "twin.pc").hardlink_to(stage / "lib/pkgconfig/rocblas.pc")
-    (stage.parent / "artifact_manifest.txt").write_text("stage\n")
-    with tarfile.open(scratch / "seed.tar", "w") as archive:
-        archive.add(stage.parent, ".")
-    return (scratch / "seed.tar").read_bytes()
+    """An artifact with one entry of each kind."""
+    library = scratch / "artifact/stage/lib"
+    library.mkdir(parents=True)
+    (library / f"{'long' * 30}.pc").write_text("prefix=${pcfiledir}\n")
+    (library / "twin.pc").hardlink_to(next(library.iterdir()))
+    (library.parent / "lib64").symlink_to("lib")
+    (scratch / "artifact/artifact_manifest.txt").write_text("stage\n")
+    return archive_of(scratch / "artifact", ".")
+
+
+def small_sdist(scratch: Path) -> bytes:
+    (scratch / "sdist").mkdir()
+    (scratch / "sdist/PKG-INFO").write_text("Name: rocm\nVersion: 1\n")
+    return gzip.compress(archive_of(scratch / "sdist", "rocm-1"), compresslevel=0)
+
+
+def small_wheel(wheel: Path, method: int) -> bytes:
+    """A wheel's metadata and one file, so that most mutations hit the zip's own records."""
+    small = io.BytesIO()
+    with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(small, "w", method) as part:
+        endings = ("/__init__.py", "/METADATA", "/WHEEL", "-build.json", "/RECORD")
+        *names, record = (name for name in whole.namelist() if name.endswith(endings))
+        for name in names:
+            part.writestr(name, whole.read(name))
+        rows = whole.read(record).decode().splitlines(keepends=True)
+        part.writestr(record, "".join(row for row in rows if row.split(",")[0].endswith(endings)))
+    return small.getvalue()
 
 
 def main(scratch: Path) -> None:
@@ -67,9 +96,10 @@ def main(scratch: Path) -> None:
     command = [sys.executable, "-m", "rocwheel", "build", str(sdk), f"--out={scratch}", *flags]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     wheel = next(scratch.glob("*gfx1100*.whl"))
-    write("wheel", [wheel.read_bytes(), (scratch / "rocm-1.tar.gz").read_bytes()])
+    small = [small_wheel(wheel, method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)]
+    write("wheel", [*small, small_sdist(scratch)])
     plain = tar(scratch)
-    write("archive", [plain, gzip.compress(plain), lzma.compress(plain), wheel.read_bytes()])
+    write("archive", [plain, gzip.compress(plain), lzma.compress(plain, preset=0), *small])
     write("devel", (text.encode() for text in devel.FILES.values()))
     with zipfile.ZipFile(wheel) as archive:
         documents = [name for name in archive.namelist() if "dist-info" in name or ".json" in name]

@@ -1,28 +1,48 @@
 //! Entry points for the fuzzers in `fuzz/`. Each feeds bytes to our parsers as a user's file would
 //! reach them; any answer will do but a panic, a hang or a huge allocation.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::finding::Waiver;
 use rocwheel_base::paths::{PrefixPath, SitePath};
-use rocwheel_base::read::ReadAt;
+use rocwheel_base::temporary;
 use rocwheel_binary::device::{TargetId, kpack};
 use rocwheel_binary::elf::{self, Edit};
 use rocwheel_binary::offload;
 use rocwheel_check::devel;
 use rocwheel_check::facts::{Facts, Kind};
+use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::{Layout, Manylinux};
 use rocwheel_model::manifest::Manifest;
 use rocwheel_pack::input::Input;
-use rocwheel_wheel::{FileName, Headers, Requirement, Summary};
-
-use crate::prepare::Recipe;
-use crate::subject::Subject;
+use rocwheel_wheel::{FileName, Headers, Requirement, Stamp, Summary};
 
 static LAYOUT: LazyLock<Layout> = LazyLock::new(Layout::builtin);
+
+thread_local! {
+    /// Loading a layout and compiling its patterns takes far longer than a run.
+    static WHEEL_LAYOUT: RefCell<Layout> = RefCell::new(Layout::builtin());
+    /// One folder serves every run.
+    static FOLDER: temporary::Folder = temporary::Folder::new().unwrap();
+}
+
+/// For a fuzzer's start. Handing work to other threads takes longer than the work does.
+pub fn stay_on_this_thread() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1);
+    pool.use_current_thread().build_global().unwrap();
+}
+
+fn as_file(name: &str, bytes: &[u8]) -> PathBuf {
+    let path = FOLDER.with(|folder| folder.path().join(name));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, bytes).unwrap();
+    path
+}
 
 fn keep(target: &TargetId) -> bool {
     target.processor == "gfx1100"
@@ -69,31 +89,35 @@ pub fn database(bytes: &[u8]) {
 }
 
 pub fn wheel(bytes: &[u8]) {
-    let folder = tempfile::tempdir().unwrap();
-    let name = match bytes.peek(0, 1).unwrap()[..] {
-        [0x1f] => "rocm-1.tar.gz",
-        _ => "rocm_sdk_libraries_gfx1100-1-py3-none-linux_x86_64.whl",
+    let name = match bytes.starts_with(&[0x1f]) {
+        true => "rocm-1.tar.gz",
+        false => "rocm_sdk_libraries_gfx1100-1-py3-none-linux_x86_64.whl",
     };
-    let path = folder.path().join(name);
-    fs::write(&path, bytes).unwrap();
-    if Summary::read(&path).is_ok_and(|summary| summary.is_wheel) {
-        let output = tempfile::tempfile().unwrap();
-        let _ = rocwheel_wheel::repack(&path, output, str::to_owned, |_, bytes| Ok(bytes.to_vec()));
+    let paths = [as_file(name, bytes)];
+    if Summary::read(&paths[0]).is_ok_and(|summary| summary.is_wheel) {
+        let output = File::create(as_file("repacked", b"")).unwrap();
+        let _ = rocwheel_wheel::repack(&paths[0], output, str::to_owned, |_, bytes| {
+            Ok(bytes.to_vec())
+        });
     }
-    let _ = Subject::load(&[path], &Recipe::default()).map(|subject| subject.check());
+    let _ = rocwheel_wheel::unpack(&paths[0], |_, _, _| Ok(()));
+    // The other targets reach the parsers of its members far more quickly.
+    if rocwheel_wheel::damage_in(&paths).is_ok_and(|damage| damage.is_empty()) {
+        WHEEL_LAYOUT.with_borrow_mut(|layout| {
+            let trees = Tree::of_wheels(&paths, layout);
+            let _ = trees.map(|trees| rocwheel_check::trees(&trees, layout, &[]));
+        });
+    }
 }
 
 /// A tar, compressed or not, or a wheel: as an input, and as the devel wheel's root.
 pub fn archive(bytes: &[u8]) {
     let _ = Facts::gather(Kind::DevelTar, &bytes);
-    let folder = tempfile::tempdir().unwrap();
     let name = match bytes.starts_with(b"PK") {
         true => "rocm_sdk_devel-1-py3-none-linux_x86_64.whl",
-        false => "blas_lib_generic.tar.zst",
+        false => "blas_lib_generic.tar",
     };
-    let path = folder.path().join(name);
-    fs::write(&path, bytes).unwrap();
-    let _ = Input::scan(&[path], None, &LAYOUT);
+    let _ = Input::scan(&[as_file(name, bytes)], None, &LAYOUT);
 }
 
 pub fn devel(bytes: &[u8]) {
@@ -121,19 +145,15 @@ pub fn text(bytes: &[u8]) {
     );
     let _ = (FileName::parse(&text), Manylinux::parse(&text));
     Requirement::parse(&text).refuses("1");
+    let _ = (Stamp::parse(bytes), LAYOUT.family(&text, &[]));
 
-    let folder = tempfile::tempdir().unwrap();
-    let artifact = folder.path().join("blas_lib_generic");
-    let file = artifact.join("artifact_manifest.txt");
-    fs::create_dir(&artifact)
-        .and_then(|()| fs::write(&file, bytes))
-        .unwrap();
-    let layout = Layout::load(file.to_str()).unwrap_or_default();
-    let _ = (
-        layout.family(&text, &[]),
-        layout.claim(&PrefixPath::new("lib/librocblas.so.4"), None),
-    );
-    let _ = Input::scan(&[artifact], None, &layout);
+    let manifest = as_file("blas_lib_generic/artifact_manifest.txt", bytes);
+    let _ = Input::scan(&[manifest.parent().unwrap().to_owned()], None, &LAYOUT);
+    // Adding to an empty layout spares the parsing of the built-in ones.
+    let mut layout = Layout::default();
+    if layout.add_file(&manifest, 0).is_ok() {
+        layout.claim(&PrefixPath::new("lib/librocblas.so.4"), None);
+    }
 }
 
 #[test]

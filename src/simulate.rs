@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
+use rocwheel_base::temporary;
 use rocwheel_check::Report;
 use rocwheel_model::layout::{Layout, Os, Role};
 use rocwheel_model::names;
@@ -60,8 +61,7 @@ pub fn simulate(
         }
         for wheels in releases(&wheels, &mut findings).values() {
             interrupt::catch();
-            let site = tempfile::Builder::new().prefix("rocwheel-").tempdir();
-            let site = site.at(std::env::temp_dir())?;
+            let site = temporary::Folder::new().at(std::env::temp_dir())?;
             (wheels.par_iter()).try_for_each(|wheel| unpack(wheel, site.path()).at(site.path()))?;
             runs.extend(smoke::every_target(
                 spawner,

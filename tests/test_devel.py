@@ -14,7 +14,7 @@ import pytest
 import devel
 from support import native, wheels
 from support.commands import CORE, LIBRARIES, UNPRIVILEGED, build, check, run
-from support.environments import Environment
+from support.environments import Environment, replaced
 from support.inputs import as_artifacts, put, stage
 
 FAMILY = ("--family", "gfx110X-dgpu")
@@ -392,3 +392,52 @@ def test_sound_package_files_raise_no_alarm(sdk, devel_dist):
     put(devel.add_to(sdk) / "lib/cmake/hip/hip-config.cmake", conditional + others)
     for result in (check(sdk, *FAMILY), check(devel_dist), check(wheels.find(devel_dist, "devel"))):
         assert result.findings("missing-devel-file") + result.findings("build-path") == []
+
+
+def test_init_mends_links_that_were_replaced(environment):
+    sdk_command(environment, "init")
+    root = environment.site / ROOT
+    expected = contents(root)
+    put(root / INDEX, "")
+    (root / "llvm").unlink()
+    (root / "llvm").symlink_to("gone")
+    sdk_command(environment, "init")
+    assert contents(root) == expected
+
+
+def test_init_says_what_it_cannot_mend(environment):
+    sdk_command(environment, "init")
+    header = environment.site / ROOT / "include/rocblas/rocblas.h"
+    links = environment.site / ROOT / ".rocwheel/links"
+    index = environment.site / LIBRARIES / INDEX
+    flipped = header.read_bytes().replace(b"once", b"onze")
+    for path, damaged in [(header, None), (header, flipped), (links, b"{}"), (index, b"")]:
+        with replaced({path: damaged}):
+            process = sdk_command(environment, "init", check=False)
+        assert (process.returncode, str(path) in process.stderr) == (1, True), process.stderr
+        assert "--force-reinstall" in process.stderr
+    sdk_command(environment, "init")
+
+
+def test_a_tar_with_a_flipped_bit_is_not_unpacked(environment):
+    tar = environment.site / "rocm_sdk_devel/_devel.tar"
+    put(tar, tar.read_bytes().replace(b"pragma once", b"pragma onze"))
+    assert "bytes that were installed" in sdk_command(environment, "init", check=False).stderr
+
+
+# Runs a console script, and sends it Ctrl-C as it makes its first link.
+INTERRUPTER = """
+import runpy, signal, sys
+sys.addaudithook(lambda event, _: event == "os.link" and signal.raise_signal(signal.SIGINT))
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_ctrl_c_prints_no_traceback(environment):
+    for program, *arguments in (["rocm-sdk", "init"], ["rocm-sdk", "path", "--root"], ["hipcc"]):
+        script = environment.root / "bin" / program
+        process = run(environment.python, "-c", INTERRUPTER, script, *arguments, check=False)
+        assert (process.returncode, "Traceback" in process.stderr) == (130, False)
+    sdk_command(environment, "init")
+    check(environment.root).succeeded()

@@ -1,8 +1,8 @@
 """Absurd input is refused by name, within a memory cap of 1 GB."""
 
+import gzip
 import lzma
 import os
-import resource
 import struct
 import tarfile
 import zipfile
@@ -13,15 +13,10 @@ from elftools.elf.elffile import ELFFile
 
 import formats
 from support import native, wheels
-from support.commands import CORE, build, check, rocwheel
+from support.commands import CAPPED, CORE, build, check, rocwheel
 from support.inputs import put
 
 FAMILY = ("--family", "gfx1100")
-CAPPED = {
-    "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)),
-    "env": {"RAYON_NUM_THREADS": "2"},
-    "timeout": 120,
-}
 HELPER = "lib/rocblas/library/Kernels.so-000-gfx1100.hsaco"
 
 
@@ -184,3 +179,69 @@ def test_a_pipe_is_never_opened(sample_sdk, tmp_path, arguments):
     os.mkfifo(tmp_path / "pipe.whl")
     words = [{"PIPE": "pipe.whl", "SDK": sample_sdk}.get(word, word) for word in arguments.split()]
     assert "pipe.whl" in rocwheel(*words, cwd=tmp_path, **CAPPED).refusal()
+
+
+def test_bundle_entries_that_are_too_many_or_overlap(sdk):
+    code = formats.code_object("gfx1100", ["k"]) + bytes(1 << 16)
+    put(sdk / HELPER, formats.bundle({f"gfx{number}": b"" for number in range(4096)}))
+    assert "4097" in check(sdk, *FAMILY, **CAPPED).only("corrupt-file")["cause"]
+    bundle = formats.bundle({"gfx1100": code})
+    native.patch(put(sdk / HELPER, bundle), 32, struct.pack("<QQ", 4096, len(code)))
+    assert "overlap" in check(sdk, *FAMILY, **CAPPED).only("corrupt-file")["cause"]
+
+
+@pytest.mark.scheduled
+def test_a_bundle_too_large_to_thin_stays_whole(sdk):
+    kept = formats.code_object("gfx1100", ["k"]) + os.urandom(1 << 20) + bytes(193 << 20)
+    code = {"gfx90a": formats.code_object("gfx90a", ["k"]), "gfx1100": kept}
+    put(sdk / "lib/rocfft/kernels.hsaco", formats.compressed_bundle(formats.bundle(code)))
+    assert "too large" in check(sdk, *FAMILY, **CAPPED).only("not-thinned", "note")["cause"]
+
+
+@pytest.mark.parametrize(("padding", "cause"), [(0, "1048577 entries"), (16 << 20, "16 MiB")])
+def test_a_kpack_archive_with_too_large_a_table(sdk, padding, cause):
+    table = formats.pack({"toc": {}, "compression_scheme": "zstd-per-kernel", "zstd_offset": 16})
+    head = b"KPAK" + struct.pack("<IQI", 1, 20, (1 << 20) + 1)
+    put(sdk / ".kpack/blas_lib_gfx1100.kpack", head + table + bytes(padding))
+    assert cause in check(sdk, *FAMILY, **CAPPED).only("corrupt-file")["cause"]
+
+
+def dll(imports, names, sections=1):
+    """Imports the same `names` functions from one DLL, `imports` times over."""
+    table = 4096 + 8 * names + 16
+    lookups = struct.pack("<Q", 4096) * names + bytes(8)
+    body = (
+        b"\0\0a.dll\0" + lookups + struct.pack("<5I", 4104, 0, 0, 4098, 4104) * imports + bytes(20)
+    )
+    optional = struct.pack("<H106xI8xII112x", 0x20B, 16, table, 20 * imports)
+    head = b"MZ" + struct.pack("<58xI4sHH12xHH", 64, b"PE", 0x8664, sections, len(optional), 0x2022)
+    section = struct.pack("<8s4I16x", b".idata", len(body), 4096, len(body), 4096)
+    return (head + optional + section).ljust(4096, b"\0") + body
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        ((1, 1, 97), "96 sections"),
+        ((1000, 1000), "128 MiB"),
+        pytest.param((1000, 1_200_000), "128 MiB", marks=pytest.mark.scheduled),
+    ],
+)
+def test_a_dll_with_absurd_tables(tmp_path, shape, cause):
+    put(tmp_path / "bin/amdhip64_6.dll", dll(1, 1))
+    put(tmp_path / "bin/hipfft.dll", dll(*shape))
+    [finding] = check(tmp_path, *FAMILY, **CAPPED).findings("corrupt-file")
+    assert cause in finding["cause"]
+
+
+def test_an_sdist_that_is_a_bomb(tmp_path):
+    put(tmp_path / "rocm-1.tar.gz", gzip.compress(bytes(16 << 20), 1) * 128)
+    assert "256 MiB" in check(tmp_path, **CAPPED).only("bad-zip")["cause"]
+
+
+def test_members_that_overlap(dist):
+    path = wheels.find(dist, "rocm")
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<I", data, data.rindex(b"PK\1\2") + 20, len(data))
+    path.write_bytes(data)
+    assert "more than the file" in check(dist, **CAPPED).stdout

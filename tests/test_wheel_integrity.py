@@ -16,6 +16,7 @@ STAMP = "rocwheel-build.json"
 COMMANDS = {
     "check": lambda dist, _: check(dist),
     "promote": lambda dist, out: rocwheel("promote", dist, "--version=8", "--out", out, "--json"),
+    "build": lambda dist, out: build(dist, "--compression=none", out=out),
 }
 
 
@@ -176,13 +177,13 @@ def test_every_other_entry_of_the_folder_is_named(dist, pass_on):
     put(dist / "notes.txt")
     put(dist / "rocm_sdk_devel-6.4.0-py3-none-any.whl.part")
     put(dist / "job-2/rocm_profiler-6.4.0-py3-none-any.whl")
-    (dist / "rocm_sdk_device_gfx90a-6.4.0-py3-none-any.whl").symlink_to("gone")
+    (dist / "linked-6.4.0-py3-none-any.whl").symlink_to("gone")
     named = pass_on(dist).succeeded().findings("unread-input")
     assert {f["file"].removeprefix(f"{dist}/").split("-6")[0]: f["severity"] for f in named} == {
         "notes.txt": "note",
         "rocm_sdk_devel": "warning",
         "job-2": "warning",
-        "rocm_sdk_device_gfx90a": "warning",
+        "linked": "warning",
     }
 
 

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| rocwheel::fuzz::text(bytes));
+use rocwheel::fuzz;
+
+libfuzzer_sys::fuzz_target!(init: fuzz::stay_on_this_thread(), |bytes: &[u8]| fuzz::text(bytes));

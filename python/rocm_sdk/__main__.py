@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import errno
 import signal
 import sys
 from collections.abc import Callable
@@ -18,6 +19,29 @@ _FOLDERS = (
 
 
 def main(argv: list[str] | None = None) -> int:
+    try:
+        return _main(argv)
+    except KeyboardInterrupt:
+        print("Interrupted. Run the command again to finish.", file=sys.stderr)
+        return 128 + signal.SIGINT
+
+
+def _print(line: object) -> int:
+    """Returns the exit code. A closed pipe is no failure: the reader may be `head`."""
+    try:
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, "it is closed")
+        print(line, flush=True)
+    except OSError as error:
+        # Or Python would try again as it exits.
+        sys.stdout = None
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: standard output: {error.strerror}", file=sys.stderr)
+            return 2
+    return 0
+
+
+def _main(argv: list[str] | None) -> int:
     parser = argparse.ArgumentParser(prog="rocm-sdk", description="The installed ROCm wheels.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("version", help="print the ROCm version")
@@ -41,8 +65,8 @@ def main(argv: list[str] | None = None) -> int:
         return _run_program(run, arguments)
     if arguments.command in ("path", "init"):
         return _devel_root(arguments)
-    print(_release.VERSION if arguments.command == "version" else ";".join(_release.TARGETS))
-    return 0
+    is_version = arguments.command == "version"
+    return _print(_release.VERSION if is_version else ";".join(_release.TARGETS))
 
 
 def _add_run(add_parser: Callable[..., argparse.ArgumentParser]) -> argparse.ArgumentParser:
@@ -90,10 +114,8 @@ def _devel_root(arguments: argparse.Namespace) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     if arguments.command == "path":
-        print(root / arguments.folder)
-    elif not arguments.quiet:
-        print(f"The development SDK is ready in {root}")
-    return 0
+        return _print(root / arguments.folder)
+    return 0 if arguments.quiet else _print(f"The development SDK is ready in {root}")
 
 
 def _run_natively(command: str, flags: list[str]) -> int:

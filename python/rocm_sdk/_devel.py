@@ -26,17 +26,18 @@ def get_devel_root() -> Path:
 
 
 def repair() -> Path:
-    """`get_devel_root`, but also puts back links that were removed by hand."""
-    devel = Devel()
-    is_read_only = not os.access(devel.lock, os.W_OK)
-    return devel.root if is_read_only and devel.is_current() else _expanded(devel)
+    """`get_devel_root`, but also mends the links, and raises for a file that is damaged."""
+    return _expanded(Devel(), distrust=True)
 
 
-def _expanded(devel: Devel) -> Path:
+def _expanded(devel: Devel, distrust: bool = False) -> Path:
     from . import _expand
 
     try:
-        _expand.expand(devel)
+        if distrust and devel.is_current() and not os.access(devel.lock, os.W_OK):
+            _expand.verify(devel)
+        else:
+            _expand.expand(devel, distrust)
     except _expand.FAILURES as error:
         raise ImportError(f"Cannot expand {devel.root}: {error}. {_remedy(error)}") from error
     return devel.root
@@ -57,4 +58,6 @@ def _remedy(error: Exception) -> str:
         )
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "Free some space, and run `rocm-sdk init` again."
+    if number in (errno.EMFILE, errno.ENFILE, errno.ENOMEM) or isinstance(error, RuntimeError):
+        return "Raise that limit (`ulimit -a` lists them), and run `rocm-sdk init` again."
     return "Reinstall the ROCm wheels with `pip install --force-reinstall`."

@@ -9,33 +9,61 @@ import os
 import shutil
 import sys
 import tarfile
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePosixPath
 
-from . import _release
+from . import _record, _release
 from ._devel_wheel import Devel
+from ._record import Row
 
-FAILURES = (OSError, ValueError, tarfile.TarError, csv.Error)
+# RuntimeError is for a thread that cannot start.
+FAILURES = (OSError, ValueError, RuntimeError, tarfile.TarError, csv.Error)
+# The disk serves many syncs at once in little more time than one.
+THREADS = 16
 
 
-def expand(devel: Devel) -> None:
+def expand(devel: Devel, distrust: bool) -> None:
+    """With `distrust`, what an earlier run made is looked at again."""
     with _locked(devel.lock):
-        dist_info = devel.installed.get(devel.name.lower())
-        if dist_info is None:
-            raise ValueError(f"{devel.name} has no .dist-info beside it")
+        dist_info = _dist_info_of(devel)
         if devel.tar.exists():
             _unpack(devel, dist_info)
-        _link(devel, dist_info)
+        elif distrust:
+            verify(devel)
+        _link(devel, dist_info, distrust)
+
+
+def verify(devel: Devel) -> None:
+    """Raises for damage that only a reinstall can mend, since the tar is gone."""
+    rows = _record.read(_dist_info_of(devel)).items()
+    own = {
+        _long(devel.site / path): row
+        for path, row in rows
+        if row.size and path.startswith(f"{devel.root.name}/")
+    }
+    _refuse(map(_record.fault, own, own.values()))
+
+
+def _refuse(faults: Iterable[str | None]) -> None:
+    if found := list(filter(None, faults)):
+        more = f", and {len(found) - 1} more files are damaged" if found[1:] else ""
+        raise ValueError(found[0] + more)
+
+
+def _dist_info_of(devel: Devel) -> Path:
+    dist_info = devel.installed.get(devel.name.lower())
+    if dist_info is None:
+        raise ValueError(f"{devel.name} has no .dist-info beside it")
+    return dist_info
 
 
 def _unpack(devel: Devel, dist_info: Path) -> None:
     def relative(path: Path) -> str:
         return path.relative_to(devel.site).as_posix()
 
-    # tarfile takes a cut between two members for the end of the archive.
-    _, size = _read_record(dist_info).get(relative(devel.tar), ("", ""))
-    if size and int(size) != devel.tar.stat().st_size:
-        raise ValueError(f"{devel.tar} does not have the size that was installed")
+    # tarfile takes a cut or a damaged header for the end of the archive.
+    _refuse([_record.fault(devel.tar, _record.read(dist_info).get(relative(devel.tar), Row()))])
     with tarfile.open(devel.tar, "r:") as tar:
         members = {_inside(devel.root.name, member.name): member for member in tar}
         files = {path: member for path, member in members.items() if member.isfile()}
@@ -44,7 +72,8 @@ def _unpack(devel: Devel, dist_info: Path) -> None:
             for path, member in members.items()
             if member.issym()
         }
-        _record(dist_info, dict.fromkeys([*files, relative(devel.links), relative(devel.tar)], ""))
+        written = [*files, relative(devel.links)]
+        _record.enter(dist_info, dict.fromkeys(written, Row()))
         # Links are made afresh. Files that the user has put in the root stay.
         shutil.rmtree(_long(devel.links.parent), ignore_errors=True)
         for path, member in files.items():
@@ -59,22 +88,30 @@ def _unpack(devel: Devel, dist_info: Path) -> None:
                 shutil.copyfileobj(content, file, 1 << 20)
     devel.links.parent.mkdir(exist_ok=True)
     devel.links.write_text(json.dumps({"schema": 1, "links": links}), "ascii")
-    _record(dist_info, {path: str(member.size) for path, member in files.items()})
+    # The tar is the only other copy.
+    targets = [_long(devel.site / path) for path in written]
+    folders = {parent for path in written for parent in PurePosixPath(path).parents}
+    with ThreadPoolExecutor(THREADS) as pool:
+        synced = pool.map(_record.sync, [*targets, *(_long(devel.site / f) for f in folders)])
+        rows = dict(zip(written, map(_record.row_of, targets), strict=True))
+        list(synced)
+    _record.enter(dist_info, rows | {relative(devel.tar): Row()})
     devel.tar.unlink()
 
 
-def _link(devel: Devel, own_dist_info: Path) -> None:
+def _link(devel: Devel, own_dist_info: Path, distrust: bool) -> None:
     """Links what is missing. A link is in the RECORD of its file's wheel and in devel's, so that
     it goes when either does."""
     root = devel.root.name
     # By path in the root: the file that it is, and that file's wheel.
     files: dict[str, tuple[str, Path]] = {
         path: (path, own_dist_info)
-        for path, (_, size) in _read_record(own_dist_info).items()
-        if size and path.startswith(f"{root}/")
+        for path, row in _record.read(own_dist_info).items()
+        if row.size and path.startswith(f"{root}/")
     }
+    sizes: dict[str, Row] = {}
     for dist_info, payload in devel.runtime.items():
-        for path in _read_record(dist_info):
+        for path, row in _record.read(dist_info).items():
             folder, _, rest = path.partition("/")
             if (
                 folder == payload
@@ -82,6 +119,7 @@ def _link(devel: Devel, own_dist_info: Path) -> None:
                 and "__pycache__" not in rest
             ):
                 files[f"{root}/{rest}"] = (path, dist_info)
+                sizes[path] = Row(size=row.size)
 
     symlinks: dict[str, tuple[str, Path]] = {}
     links = json.loads(devel.links.read_bytes())["links"]
@@ -98,21 +136,28 @@ def _link(devel: Devel, own_dist_info: Path) -> None:
     owners = {path: owner for path, (source, owner) in (files | symlinks).items() if source != path}
     marks = {dist_info: devel.mark(dist_info) for dist_info in devel.runtime}
     owners |= {mark.relative_to(devel.site).as_posix(): owner for owner, mark in marks.items()}
-    _record(own_dist_info, dict.fromkeys(owners, ""))
+    _record.enter(own_dist_info, dict.fromkeys(owners, Row()))
     for dist_info in devel.runtime:
-        _record(dist_info, {path: "" for path, owner in owners.items() if owner == dist_info})
+        theirs = (path for path, owner in owners.items() if owner == dist_info)
+        _record.enter(dist_info, dict.fromkeys(theirs, Row()))
 
     for path, (source, owner) in files.items():
         link = _long(devel.site / path)
-        if source != path and not (owner in marks and marks[owner].exists() and link.exists()):
+        is_linked = owner in marks and marks[owner].exists() and link.exists()
+        if source != path and (distrust or not is_linked):
             _hard_link(_long(devel.site / source), link)
     for path, (target, _) in symlinks.items():
         link = devel.site / path
-        if not os.path.lexists(link):
+        # One that leads nowhere is replaced.
+        if not link.exists():
+            link.unlink(missing_ok=True)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(os.path.relpath(target, _parent(path)))
     for mark in marks.values():
         mark.touch()
+    if distrust:
+        # A write to a hard link damages the runtime wheel's file too.
+        _refuse(_record.fault(_long(devel.site / path), row) for path, row in sizes.items())
 
 
 def _hard_link(source: Path, link: Path) -> None:
@@ -157,21 +202,6 @@ def _long(path: Path) -> Path:
         return path
     text = str(path.absolute())
     return Path(f"\\\\?\\UNC{text[1:]}" if text.startswith("\\\\") else f"\\\\?\\{text}")
-
-
-def _read_record(dist_info: Path) -> dict[str, tuple[str, str]]:
-    with (dist_info / "RECORD").open(encoding="utf-8", newline="") as file:
-        return {path: (digest, size) for path, digest, size in filter(None, csv.reader(file))}
-
-
-def _record(dist_info: Path, sizes: Mapping[str, str]) -> None:
-    """Enters paths in a RECORD. One with no size is a file that may come and go."""
-    draft = dist_info / "RECORD.new"
-    rows = _read_record(dist_info)
-    rows |= {path: ("", size) for path, size in sizes.items()}
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows((path, *fields) for path, fields in rows.items())
-    draft.replace(dist_info / "RECORD")
 
 
 @contextlib.contextmanager

@@ -52,6 +52,8 @@ def _devel_root(expand: bool) -> Path | None:
         return None
     except ImportError as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 def _hand_over(program: Path, arguments: list[str]) -> NoReturn:

@@ -1,5 +1,6 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
 
 use clap::Args;
@@ -7,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use pep440_rs::Version;
 use rocwheel_base::error::Result;
 use rocwheel_base::text;
+use rocwheel_model::layout::Manylinux;
 use rocwheel_pack::plan::{Shape, Split};
 use rocwheel_wheel::Compression;
 use rocwheel_wheel::cache;
@@ -133,7 +135,14 @@ fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("a valid template");
     let bar = ProgressBar::no_length().with_style(style);
     if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(100));
+        // indicatif's own ticker panics if the system has no thread to spare.
+        let ticking = bar.clone();
+        let _ = thread::Builder::new().spawn(move || {
+            while !ticking.is_finished() {
+                ticking.tick();
+                thread::sleep(Duration::from_millis(100));
+            }
+        });
     }
     bar
 }
@@ -206,12 +215,15 @@ pub fn parse_suffix(text: &str) -> Result<String, &'static str> {
 
 pub fn parse_tag(text: &str) -> Result<String, &'static str> {
     let tag = text.trim().to_lowercase().replace('-', "_");
-    let is_word = |word: &str| {
-        word.starts_with(|c: char| c.is_ascii_lowercase())
-            && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+    let is_known = |word: &str| {
+        let starts = |start| word.strip_prefix(start).is_some_and(|cpu| !cpu.is_empty());
+        matches!(word, "any" | "win32")
+            || Manylinux::parse(word).is_some()
+            || ["linux_", "musllinux_", "win_"].into_iter().any(starts)
     };
-    let is_valid = tag.len() <= 100 && tag.split('.').all(is_word);
-    is_valid
-        .then_some(tag)
-        .ok_or("expected a platform tag, like manylinux_2_28_x86_64")
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.".contains(&byte);
+    let is_valid = tag.len() <= 100 && tag.bytes().all(is_plain) && tag.split('.').all(is_known);
+    is_valid.then_some(tag).ok_or(
+        "expected a platform tag, like manylinux_2_28_x86_64, with no Python or ABI tag before it",
+    )
 }

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use rocwheel_base::durable;
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::text;
 
@@ -40,7 +40,7 @@ impl Inspect {
             Ok(Inspection::of(&Subject::load(&paths, &recipe)?))
         })?;
         if let Some(path) = &self.html {
-            fs::write(path, inspection.to_html()).at(path)?;
+            durable::write(path, inspection.to_html().as_bytes()).at(path)?;
         }
         if json {
             output::json(true, &inspection);

@@ -11,16 +11,19 @@ mod libraries;
 mod link;
 mod output;
 mod promote;
+mod stdout;
 mod test;
 mod therock;
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::Waiver;
+use rocwheel_base::temporary;
 
 use crate::prepare::Recipe;
 
@@ -114,23 +117,38 @@ impl InputFlags {
 /// Runs a command line and returns its exit code. `native_module` is the file of this very code,
 /// and `interpreter` the Python that loaded it.
 pub fn main(argv: Vec<OsString>, native_module: &Path, interpreter: &Path) -> i32 {
+    let code = run(argv, native_module, interpreter);
+    match stdout::finish() {
+        Ok(()) => code,
+        Err(error) => refuse(&error, false),
+    }
+}
+
+fn run(argv: Vec<OsString>, native_module: &Path, interpreter: &Path) -> i32 {
     let Cli { command, json } = match Cli::try_parse_from(argv) {
         Ok(cli) => cli,
         Err(error) => {
-            let _ = error.print();
+            // clap colours what it prints itself, but cannot tell that a write is lost.
+            match error.use_stderr() || io::stdout().is_terminal() {
+                true => drop(error.print()),
+                false => stdout::print(&error.render().to_string()),
+            }
             return error.exit_code();
         }
     };
+    temporary::remove_abandoned(&std::env::temp_dir());
     let is_sound = match command {
         Command::Build(command) => command.run(native_module, json),
         Command::Check(command) => command.run(interpreter, native_module, json),
-        Command::Test(command) => command.run(interpreter, native_module, json),
+        Command::Test(command) => {
+            on_threads(None, || command.run(interpreter, native_module, json))
+        }
         Command::Link(command) => command.run(interpreter, json),
         Command::Inspect(command) => command.run(native_module, json),
         Command::Diff(command) => command.run(native_module, json),
-        Command::Promote(command) => command.run(json),
+        Command::Promote(command) => on_threads(None, || command.run(json)),
         Command::Index(command) => command.run(json),
-        Command::Families(command) => command.run(native_module, json),
+        Command::Families(command) => on_threads(None, || command.run(native_module, json)),
         Command::Github(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -170,8 +188,10 @@ fn on_threads<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
-    let pool = pool
-        .build()
-        .map_err(|error| Error::new("--jobs", error, "Ask for fewer threads."))?;
+    let pool = pool.build().map_err(|error| {
+        let remedy = "Raise the limit on processes (ulimit -u, a container's pids limit) or on memory, \
+                      or ask for fewer threads with --jobs or RAYON_NUM_THREADS.";
+        Error::new(if jobs.is_some() { "--jobs" } else { "threads" }, format!("the system will not start another thread: {error}"), remedy)
+    })?;
     pool.install(work)
 }

@@ -6,23 +6,17 @@ use std::io::{self, Write};
 
 use rocwheel_base::error::{Error, Explanation};
 use rocwheel_base::finding::{Finding, Severity};
-use rocwheel_base::text;
+use rocwheel_base::{interrupt, text};
 use rocwheel_check::frameworks::Framework;
 use rocwheel_check::{Coverage, Report, Status};
 use serde::Serialize;
 use serde_json::json;
 
+pub use super::stdout::print;
+
 const JSON_SCHEMA: u32 = 1;
 /// How many findings of one code are printed. `--json` has them all.
 const SHOWN: usize = 3;
-
-/// A closed pipe is not an error: the reader may be `head`.
-pub fn print(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush());
-}
 
 /// One document: `schema`, `ok`, and the fields of `body`.
 pub fn json(ok: bool, body: &impl Serialize) {
@@ -39,7 +33,7 @@ pub fn json(ok: bool, body: &impl Serialize) {
 }
 
 pub fn error(error: &Error, as_json: bool) {
-    let explanation = error.explanation();
+    let (explanation, written) = (error.explanation(), interrupt::written_files());
     let _ = match &explanation {
         Some(Explanation {
             file,
@@ -49,11 +43,19 @@ pub fn error(error: &Error, as_json: bool) {
             let [file, cause, remedy] = [file, cause, remedy].map(|text| inert(text));
             writeln!(io::stderr(), "error: {file}: {cause}\n  {remedy}")
         }
-        None => writeln!(io::stderr(), "Interrupted; nothing was written."),
+        None if written == 0 => writeln!(io::stderr(), "Interrupted; nothing was written."),
+        None => writeln!(
+            io::stderr(),
+            "Interrupted after writing {}. Run the command again to finish.",
+            text::count(written, "file")
+        ),
     };
     match error {
         _ if !as_json => {}
-        Error::Interrupted { signal } => json(false, &json!({"error": {"signal": signal}})),
+        Error::Interrupted { signal } => json(
+            false,
+            &json!({"error": {"signal": signal, "files_written": written}}),
+        ),
         _ => json(false, &json!({"error": explanation})),
     }
 }

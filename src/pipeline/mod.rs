@@ -1,6 +1,7 @@
 //! `rocwheel build`: input, plan, check, write, verify.
 
 mod advice;
+mod installable;
 mod wheels;
 
 use std::fs;
@@ -87,6 +88,13 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     let accounts = (plan.payloads.iter()).map(|payload| provenance.account_for(payload, &layout));
     let accounts: Vec<_> = accounts.collect::<Result<_>>()?;
     let mut wheels = wheels::all(&plan, &accounts, &built.report, &layout, &version, recipe);
+    let faults = Vec::from_iter(wheels.iter().flat_map(installable::faults));
+    if !faults.is_empty() {
+        // No waiver can make such a wheel install.
+        built.report.findings.splice(..0, faults);
+        (built.cache, _) = cache.close();
+        return Ok(built);
+    }
     let mut sdists = Vec::new();
     for (folder, release) in plan.release.selectors() {
         let selector = selector(&release, &version, &layout, settings.time);

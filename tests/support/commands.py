@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -23,6 +24,13 @@ assert os.geteuid() or ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE
 os.execv(sys.argv[1], sys.argv[1:])
 """
 UNPRIVILEGED = (sys.executable, "-c", _DROP_OVERRIDE)
+
+# Options that run a command within 1 GB of address space.
+CAPPED = {
+    "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)),
+    "env": {"RAYON_NUM_THREADS": "2"},
+    "timeout": 120,
+}
 
 
 def run(*command, check=True, env=None, **options):

@@ -1,8 +1,10 @@
 """Turns the sample prefix into other kinds of input."""
 
+import io
 import json
 import re
 import shutil
+import tarfile
 
 CORE_FILES = ("lib/libamd*", "lib/libhsa*", "lib/libhiprtc*", "bin/*", "share/doc/**/*")
 FAMILY_FILES = {
@@ -44,3 +46,10 @@ def _copy(sdk, patterns, folder, gpus):
         if not gpu or gpu.group() in gpus or path.suffix == ".model":
             (folder / path.relative_to(sdk)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, folder / path.relative_to(sdk), follow_symlinks=False)
+
+
+def tar_of(folder, top="."):
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w", format=tarfile.GNU_FORMAT) as tar:
+        tar.add(folder, top)
+    return plain.getvalue()

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::read::is_systems;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
@@ -47,6 +49,15 @@ impl Error {
         Self::Io { path, source }
     }
 
+    /// For a failure to decode an archive or a wheel, which is damage unless the system is at fault.
+    pub fn undecodable(path: &Path, source: io::Error) -> Self {
+        if is_systems(&source) {
+            return Self::io(path, source);
+        }
+        let cause = format!("it cannot be decoded: {source}");
+        Self::new(path.display(), cause, "Download it again.")
+    }
+
     /// `None` for an interruption, which is nobody's fault.
     pub fn explanation(&self) -> Option<Explanation> {
         match self {
@@ -78,13 +89,29 @@ impl Explanation {
     }
 }
 
+/// `None` unless memory or file descriptors have run out, for which no file is to blame.
+pub fn remedy_for_shortage(error: &io::Error) -> Option<&'static str> {
+    // ENFILE and EMFILE have no kind, and their numbers survive other errors' wrapping only as text.
+    let has_code = |code| error.to_string().contains(&format!("(os error {code})"));
+    if cfg!(unix) && (has_code(23) || has_code(24)) {
+        return Some("Raise the limit on open files (ulimit -n), or give a smaller --jobs.");
+    }
+    (error.kind() == ErrorKind::OutOfMemory)
+        .then_some("Raise the limit on memory, or give a smaller --jobs.")
+}
+
 fn remedy_for(error: &io::Error) -> &'static str {
     match error.kind() {
+        _ if let Some(remedy) = remedy_for_shortage(error) => remedy,
+        ErrorKind::InvalidFilename => "Use a shorter or plainer name.",
+        ErrorKind::FileTooLarge => {
+            "Free some space, raise the limit on file size (ulimit -f), or write to another disk."
+        }
         ErrorKind::NotFound => "Check the path.",
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
             "Give this user access to it, or use another path."
         }
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
             "Free some space, or write to another disk."
         }
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => "Name a folder, not a file.",

@@ -16,6 +16,13 @@ pub fn is_malformed(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::InvalidData
 }
 
+/// Whether the system has failed a read, whatever the bytes are.
+pub fn is_systems(error: &io::Error) -> bool {
+    // A seek to an offset that the data gave may be invalid.
+    (error.raw_os_error().is_some() && error.kind() != io::ErrorKind::InvalidInput)
+        || error.kind() == io::ErrorKind::OutOfMemory
+}
+
 fn too_large(what: &str) -> io::Error {
     malformed(format!(
         "{what} is over the limit of {} MiB",
@@ -29,7 +36,10 @@ pub fn read_to_limit(decoder: impl Read, what: &str) -> io::Result<Vec<u8>> {
     let mut limited = decoder.take(MAX_IN_MEMORY);
     limited
         .read_to_end(&mut bytes)
-        .map_err(|error| malformed(format!("{what} cannot be decompressed: {error}")))?;
+        .map_err(|error| match is_systems(&error) {
+            true => error,
+            false => malformed(format!("{what} cannot be decompressed: {error}")),
+        })?;
     if limited.limit() == 0 {
         return Err(too_large(what));
     }

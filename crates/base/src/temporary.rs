@@ -21,18 +21,18 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// In `TMPDIR`.
+    /// In `TMPDIR`. Like a hidden one, it replaces those that earlier runs have abandoned there.
     pub fn new() -> io::Result<Self> {
         Self::named(PREFIX, &std::path::absolute(env::temp_dir())?)
     }
 
-    /// Among the user's own files. It replaces those that earlier runs have abandoned there.
+    /// Among the user's own files.
     pub fn hidden_in(parent: &Path) -> io::Result<Self> {
-        remove_abandoned(parent);
         Self::named(HIDDEN_PREFIX, parent)
     }
 
     fn named(prefix: &str, parent: &Path) -> io::Result<Self> {
+        remove_abandoned(parent);
         let create = |path: &Path| {
             let builder = &mut fs::DirBuilder::new();
             #[cfg(unix)]

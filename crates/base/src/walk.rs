@@ -111,10 +111,7 @@ fn node(entry: &DirEntry, path: &str, real_root: &Path) -> Result<Node> {
 }
 
 pub fn unpackable_name(path: &str) -> Option<Node> {
-    let is_odd = path.contains(|c: char| c.is_control() || c == '\\');
-    is_odd.then_some(Node::Unpackable(
-        "its name has a control character or a backslash",
-    ))
+    paths::uninstallable(path).map(Node::Unpackable)
 }
 
 fn slashed(path: &Path) -> String {

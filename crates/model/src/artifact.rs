@@ -39,6 +39,11 @@ impl Artifact {
             })
     }
 
+    /// Whether the wheels would not be whole without it.
+    pub fn is_shipped(&self) -> bool {
+        self.is_needed_at_run_time() || self.component == FORMATS.components.development
+    }
+
     pub fn is_needed_at_run_time(&self) -> bool {
         FORMATS
             .components

@@ -34,6 +34,7 @@ pub struct Components {
     pub all: Vec<String>,
     pub needed_at_run_time: Vec<String>,
     pub libraries: String,
+    pub development: String,
     pub tests: String,
 }
 

@@ -23,8 +23,8 @@ use crate::plan::{Offer, Release, Split};
 
 const PACKAGE: Sources = sources!["../../../python/rocm_sdk":
     "__init__.py", "__main__.py", "_ctypes_loader.py", "_devel.py", "_devel_wheel.py", "_dist_info.py",
-    "_expand.py", "_extension.py", "_families.py", "_llvm.py", "_loader.py", "_manifest.py", "_run.py",
-    "py.typed", "report.py",
+    "_expand.py", "_extension.py", "_families.py", "_llvm.py", "_loader.py", "_manifest.py",
+    "_record.py", "_run.py", "py.typed", "report.py",
 ];
 const BACKEND: Sources = sources!["../../../python/selector": "backend.py", "pyproject.toml"];
 

@@ -12,6 +12,7 @@ mod requirement;
 pub mod sbom;
 mod sdist;
 mod stamp;
+mod tar_meter;
 mod write;
 mod zlib;
 
@@ -22,13 +23,14 @@ pub use file_name::FileName;
 pub use licenses::{Licenses, OWN_LICENSE, OWN_LICENSE_PATH, OWN_LICENSE_TEXT};
 pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
 pub use read::{
-    Contents, Examined, Identity, Summary, damage_in, distributions_at, examine, is_distribution,
-    mixed_builds, other_entries, summaries, unread, unsatisfied_pins,
+    Contents, Examined, Identity, Summary, Unpacked, damage_in, distributions_at, examine,
+    is_distribution, mixed_builds, other_entries, summaries, unpack, unread, unsatisfied_pins,
 };
 pub use record::{RecordEntry, read_record};
 pub use requirement::Requirement;
 pub use sdist::Sdist;
 pub use stamp::{Stamp, pins_digest};
+pub use tar_meter::{Metered, TarMeter};
 pub use write::{Compression, Settings, Staging, Timestamp, repack, write_all};
 
 /// A wheel to be written.

@@ -11,6 +11,7 @@ use crate::sha256::Sha256;
 
 /// Small enough to be hashed while it is still in the CPU's cache.
 const BLOCK: u64 = 256 << 10;
+const CHANGED: &str = "it changed while rocwheel was reading it";
 
 impl Content {
     pub fn open(&self) -> io::Result<Reader<'_>> {
@@ -26,6 +27,22 @@ impl Content {
         let reader = self.open().at(self.origin())?;
         let parsed = parse(&reader);
         reader.ensure_unchanged().and(parsed).at(self.origin())
+    }
+
+    /// Fails unless it still has this hash. It is read again only if its file may have changed.
+    pub fn ensure_sha256(&self, sha256: &[u8; 32]) -> Result<()> {
+        if self.is_touched() && self.sha256()? != *sha256 {
+            return Err(io::Error::other(CHANGED)).at(self.origin());
+        }
+        Ok(())
+    }
+
+    fn is_touched(&self) -> bool {
+        let is_touched = |(piece, _): &(Piece, u64)| matches!(piece, Piece::Nested { content, .. } if content.is_touched());
+        self.source
+            .as_ref()
+            .is_some_and(|source| source.is_touched())
+            || self.pieces.iter().any(is_touched)
     }
 
     pub fn sha256(&self) -> Result<[u8; 32]> {
@@ -57,11 +74,10 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// Fails if the source is no longer the file that was planned and checked.
     pub fn ensure_unchanged(&self) -> io::Result<()> {
-        if let Some((file, source)) = self.file.as_ref().zip(self.content.source.as_ref()) {
-            let now = file.metadata()?;
-            if now.len() != source.size || now.modified().ok() != source.modified {
-                return Err(io::Error::other("it changed while rocwheel was reading it"));
-            }
+        if let Some((file, source)) = self.file.as_ref().zip(self.content.source.as_ref())
+            && source.has_changed(&file.metadata()?)
+        {
+            return Err(io::Error::other(CHANGED));
         }
         Ok(())
     }

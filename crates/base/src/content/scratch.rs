@@ -30,10 +30,13 @@ impl Scratch {
         }
         let offset = store.append(bytes).map_err(|error| {
             let folder = env::temp_dir();
-            io::Error::other(format!(
-                "its new bytes cannot be kept in {} (TMPDIR): {error}",
-                folder.display()
-            ))
+            io::Error::new(
+                error.kind(),
+                format!(
+                    "its new bytes cannot be kept in {} (TMPDIR): {error}",
+                    folder.display()
+                ),
+            )
         })?;
         let mut content = Content::default();
         content.push(Piece::Stored {

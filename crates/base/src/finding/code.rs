@@ -39,6 +39,7 @@ codes! {
     UnknownGpu: Warning,
     NoLibraries: Warning,
     LeftOut: Note,
+    UnusedInput: Note,
     VendoredLibrary: Note,
     MovedKernels: Note,
     MixedKernels: Warning,
@@ -93,6 +94,7 @@ codes! {
     // The devel root
     MissingDevelFile: Warning,
     BuildPath: Warning,
+    UncheckedDevel: Unchecked,
 
     // Wheels
     BadZip: Error,

@@ -13,6 +13,7 @@ mod text;
 mod typed;
 
 pub use text::{
-    below, file_name, follow, from_typed, join, parent, relative, resolve, through_links,
+    MAX_NAME, below, file_name, follow, from_typed, join, parent, relative, resolve, through_links,
+    uninstallable,
 };
 pub use typed::{PrefixPath, SitePath, TreePath};

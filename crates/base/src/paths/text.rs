@@ -1,5 +1,27 @@
 //! Operations on relative, `/`-separated text, whatever it is relative to.
 
+/// The longest name of a file or folder that the usual file systems take, in bytes.
+pub const MAX_NAME: usize = 255;
+/// Half of Linux's limit, which leaves the rest for the way to site-packages.
+const MAX_PATH: usize = 2048;
+
+/// Why an installer would refuse a file of this path, or put it somewhere else.
+pub fn uninstallable(path: &str) -> Option<&'static str> {
+    if path.contains(|c: char| c.is_control() || c == '\\') {
+        Some("its name has a control character or a backslash")
+    } else if path.contains(['\u{2028}', '\u{2029}']) {
+        Some("its name has a line separator, at which installers split RECORD")
+    } else if path.contains(char::REPLACEMENT_CHARACTER) {
+        Some("its name is not UTF-8")
+    } else if path.ends_with(char::is_whitespace) {
+        Some("its name ends in a space")
+    } else if path.len() > MAX_PATH || path.split('/').any(|name| name.len() > MAX_NAME) {
+        Some("its path is over the limit of 2,048 bytes, or of 255 for one name")
+    } else {
+        None
+    }
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

@@ -52,8 +52,17 @@ impl Checker<'_> {
         const REPLACE: &str = "Replace it with a whole copy: build, fetch or install it again.";
         match facts {
             Facts::Corrupt(cause) => self.add(Code::CorruptFile.at(path, cause, REPLACE)),
-            Facts::Plain if self.is_named_as_a_library(path) => {
+            Facts::Plain | Facts::Program if self.is_named_as_a_library(path) => {
                 self.add(Code::CorruptFile.at(path, "it is not a shared library", REPLACE));
+            }
+            Facts::Plain if self.is_named_as_a_program(path) => {
+                let cause = "it is neither a program nor a script that starts with #!";
+                let is_needed = self.layout.is_main_tool(&path.in_prefix());
+                self.add(
+                    Code::CorruptFile
+                        .at(path, cause, REPLACE)
+                        .error_if(is_needed),
+                );
             }
             Facts::LfsPointer => {
                 let cause = "it is a Git LFS pointer, not the data";
@@ -61,6 +70,7 @@ impl Checker<'_> {
                     "Run `git lfs pull` in the source tree and install again, or remove it.";
                 let is_needed = Kind::of(path) != Kind::Any
                     || self.is_named_as_a_library(path)
+                    || self.layout.is_main_tool(&path.in_prefix())
                     || self.layout.kernel_owner(&path.in_prefix()).is_some();
                 self.add(Code::LfsPointer.at(path, cause, remedy).error_if(is_needed));
             }
@@ -79,6 +89,13 @@ impl Checker<'_> {
         let version = path.rsplit_once(".so.").map(|(_, version)| version);
         version.is_some_and(|v| v.bytes().all(|b| b.is_ascii_digit() || b == b'.'))
             && self.short_name(path).is_some()
+    }
+
+    fn is_named_as_a_program(&self, path: &SitePath) -> bool {
+        let (name, in_prefix) = (path.file_name(), path.in_prefix());
+        (self.layout.tools.matches(&in_prefix) || path.parent().file_name() == "bin")
+            && (!(name.is_empty() || name.contains('.')) || name.ends_with(".exe"))
+            && !self.layout.opaque.matches(&in_prefix)
     }
 
     fn check_targets(&mut self, path: &SitePath, codes: &[GpuCode]) {

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::iter;
 use std::path::Path;
 
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::paths::{self, SitePath};
 use rocwheel_base::read::{ReadAt, malformed};
 use rocwheel_base::walk::{MAX_FILES, Node, walk};
+use rocwheel_wheel::TarMeter;
 use serde::{Deserialize, Serialize};
 
 /// LLVM's exports, the longest of these files, have 200 KB.
@@ -25,6 +27,8 @@ pub struct DevelRoot {
     pub entries: BTreeMap<SitePath, Option<SitePath>>,
     /// The CMake and pkg-config files.
     pub texts: BTreeMap<SitePath, String>,
+    /// Those that are beyond a limit, and so not whole in `texts`.
+    pub unchecked: Vec<SitePath>,
     #[serde(skip)]
     text_bytes: usize,
 }
@@ -32,10 +36,13 @@ pub struct DevelRoot {
 impl DevelRoot {
     pub(super) fn read_tar(data: &dyn ReadAt) -> io::Result<Self> {
         let mut root = Self::default();
-        let mut tar = tar::Archive::new(Cursor { data, position: 0 });
+        let meter = TarMeter::default();
+        let mut tar = meter.archive(Cursor { data, position: 0 });
         let mut tops = BTreeSet::new();
         let mut read = || {
-            for (count, entry) in tar.entries_with_seek()?.enumerate() {
+            let mut entries = tar.entries_with_seek()?;
+            for (count, entry) in iter::from_fn(|| meter.next(&mut entries).transpose()).enumerate()
+            {
                 if count == MAX_FILES {
                     return Err(malformed(format!(
                         "it is over the limit of {MAX_FILES} entries"
@@ -98,9 +105,14 @@ impl DevelRoot {
         path: SitePath,
         open: impl FnOnce() -> io::Result<R>,
     ) -> io::Result<()> {
-        if (path.ends_with(".cmake") || path.ends_with(".pc")) && self.texts.len() < MAX_TEXTS {
+        let is_text = path.ends_with(".cmake") || path.ends_with(".pc");
+        if is_text && self.texts.len() == MAX_TEXTS {
+            self.unchecked.push(path.clone());
+        } else if is_text {
             let mut bytes = Vec::new();
-            open()?.take(MAX_TEXT).read_to_end(&mut bytes)?;
+            if open()?.take(MAX_TEXT + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT {
+                self.unchecked.push(path.clone());
+            }
             let text = String::from_utf8_lossy(&bytes).into_owned();
             self.text_bytes += text.len();
             if self.text_bytes > MAX_TEXT_BYTES {

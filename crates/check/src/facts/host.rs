@@ -42,7 +42,7 @@ pub(super) fn read_elf(data: &dyn ReadAt) -> io::Result<Facts> {
         return Ok(Facts::ForeignElf);
     };
     let Some(linkage) = Linkage::read(&image, data)? else {
-        return Ok(Facts::Plain);
+        return Ok(Facts::Program);
     };
     let mentions = mentions::in_elf(&image, data, &FORMATS.mention_parts())?;
     Ok(Facts::Host(Box::new(HostBinary {

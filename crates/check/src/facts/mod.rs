@@ -35,6 +35,8 @@ const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 pub enum Facts {
     /// Nothing that a check looks into.
     Plain,
+    /// A script, or ELF that is linked statically.
+    Program,
     Host(Box<HostBinary>),
     Windows(Box<WindowsBinary>),
     /// 32-bit or big-endian ELF.
@@ -197,6 +199,7 @@ fn read(kind: Kind, data: &dyn ReadAt) -> io::Result<Facts> {
         }
         _ if format == Format::Elf => host::read_elf(data)?,
         _ if format == Format::Pe => windows::read_pe(data)?,
+        _ if format == Format::Script => Facts::Program,
         _ => Facts::Plain,
     })
 }

@@ -61,7 +61,7 @@ checked_string!(GpuName, "a GPU name such as gfx1100", |text| Some(
 checked_string!(
     /// Becomes part of a distribution's name and of a Python identifier.
     FamilyName,
-    "a family name: letters and digits joined by hyphens, such as gfx110X-dgpu",
+    "a family name: up to 64 letters and digits joined by hyphens, such as gfx110X-dgpu",
     |text| {
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric());
         let name = text.replace('_', "-");

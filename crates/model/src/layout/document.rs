@@ -172,9 +172,14 @@ impl Layout {
                 "Remove the cycle in `extends`.",
             ));
         }
+        self.add_file(&path, depth)
+    }
+
+    /// `depth` counts the layouts that extend it.
+    pub fn add_file(&mut self, path: &Path, depth: usize) -> Result<()> {
         let file = File {
-            path: Some(&path),
-            text: &text::read(&path)?,
+            path: Some(path),
+            text: &text::read(path)?,
         };
         self.add(&file, depth)
     }
@@ -189,6 +194,11 @@ impl Layout {
                 cause,
                 "Upgrade rocwheel.",
             ));
+        }
+        if let Some(path) = file.path {
+            let remedy = "Match many files with one pattern, such as lib/kernels/**.";
+            (self.bulk.add(&file.parse()?))
+                .map_err(|cause| Error::new(path.display(), cause, remedy))?;
         }
         let mut document: Document = file.parse()?;
         // A later check loads only its system's default layout, so the manifest records any other.

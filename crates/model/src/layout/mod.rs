@@ -1,5 +1,6 @@
 //! Knowledge about ROCm, read from the TOML in `layouts/` and from the user's own files.
 
+mod bulk;
 mod checked;
 mod document;
 mod family;
@@ -58,6 +59,7 @@ pub struct Layout {
     pub profiler_python_path: Vec<Folder>,
     /// What the user's own files say about ROCm, for the manifest to carry.
     pub documents: Vec<toml::Table>,
+    bulk: bulk::Bulk,
 }
 
 impl Layout {

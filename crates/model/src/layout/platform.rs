@@ -54,11 +54,12 @@ impl<'a> Manylinux<'a> {
             ("1", cpu) => (vec![2, 5], cpu),
             ("2010", cpu) => (vec![2, 12], cpu),
             ("2014", cpu) => (vec![2, 17], cpu),
-            (_, rest) => {
+            ("", rest) => {
                 let (major, rest) = rest.split_once('_')?;
                 let (minor, cpu) = rest.split_once('_')?;
                 (vec![major.parse().ok()?, minor.parse().ok()?], cpu)
             }
+            _ => return None,
         };
         let glibc = Dotted(glibc);
         Some(Self { glibc, cpu })

@@ -1,6 +1,9 @@
 //! TheRock's artifacts: folders or archives named `<name>_<component>_<target>`, each with a manifest that
 //! lists its stage folders. Overlaid, the stages form an install prefix.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::Source;
@@ -10,11 +13,11 @@ use rocwheel_base::text;
 use serde::Deserialize;
 
 use super::part::Part;
-use super::{Artifact, Found, Node};
+use super::{Artifact, Found, Node, prefix, siblings};
 
 const MANIFEST: &str = "artifact_manifest.txt";
 /// Of two archives of one artifact, the first kind here is read.
-const ARCHIVES: [&str; 2] = [".tar.zst", ".tar.xz"];
+const ARCHIVES: [&str; 5] = [".tar.zst", ".tar.xz", ".tar.gz", ".tgz", ".tar"];
 pub(super) const BUILD_INFO: &str = "share/therock/therock_manifest.json";
 
 pub(super) fn of_archive(path: &Path) -> Option<Artifact> {
@@ -25,51 +28,89 @@ fn unpacked_name(archive: &str) -> Option<&str> {
     ARCHIVES.iter().find_map(|end| archive.strip_suffix(end))
 }
 
-/// The artifacts in `root`, or `root` itself if it is one; none if it is something else.
+/// Whether a file has an ending that TheRock gives its archives. Any other may hold a whole SDK.
+pub(super) fn is_therocks(archive: &Path) -> bool {
+    let name = archive.to_string_lossy();
+    ARCHIVES[..2].iter().any(|end| name.ends_with(end))
+}
+
+pub(super) fn has_manifest(files: &[Found]) -> bool {
+    files.iter().any(|file| file.path == MANIFEST)
+}
+
+pub(super) fn are_in(folder: &Path) -> bool {
+    let mut children = fs::read_dir(folder).into_iter().flatten().flatten();
+    children
+        .any(|child| of_archive(&child.path()).is_some() || child.path().join(MANIFEST).exists())
+}
+
+/// The artifacts in `root` and then its other entries, or `root` itself if it is an artifact; none
+/// if it is something else.
 pub(super) fn find(root: &Path, children: &[PathBuf]) -> Result<Vec<Part>> {
-    let itself = [root.to_owned()];
-    let candidates = if root.join(MANIFEST).exists() {
-        &itself
-    } else {
-        children
-    };
-    let mut artifacts = Vec::new();
-    for path in candidates {
-        let absolute = std::path::absolute(path).at(path)?;
-        let name = absolute.file_name().unwrap_or_default().to_string_lossy();
-        if let Some(unpacked) = unpacked_name(&name) {
-            // CI leaves an archive beside the folder that it was unpacked to.
-            let mut forms = [""]
-                .iter()
-                .chain(&ARCHIVES)
-                .map(|end| root.join(format!("{unpacked}{end}")));
-            let artifact = Artifact::parse(unpacked);
-            if artifact.is_some()
-                && forms
-                    .find(|form| form.exists())
-                    .is_none_or(|form| form == *path)
-            {
-                artifacts.push(Part::Archive(path.clone(), artifact));
-            }
-        } else if path.is_dir() {
-            match (Artifact::parse(&name), path.join(MANIFEST).exists()) {
-                (Some(artifact), true) => {
-                    artifacts.push(Part::Folder(path.clone(), Some(artifact)))
-                }
-                (Some(_), false) => return Err(no_manifest(path)),
-                (None, true) => {
-                    let cause = "an artifact's name must be <name>_<component>_<target>";
-                    return Err(Error::new(
-                        path.display(),
-                        cause,
-                        "Rename it, like blas_lib_gfx110X-dgpu.",
-                    ));
-                }
-                (None, false) => {}
-            }
+    if root.join(MANIFEST).exists() {
+        return Ok(vec![Part::Folder(root.to_owned(), of_folder(root)?)]);
+    }
+    let (mut parts, mut names, mut used) = (Vec::new(), Vec::new(), HashSet::new());
+    for path in children {
+        let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
+        let unpacked = unpacked_name(name).unwrap_or(name);
+        let part = if unpacked == name && path.is_dir() {
+            of_folder(path)?.map(|artifact| Part::Folder(path.clone(), Some(artifact)))
+        } else {
+            of_archive(path).and_then(|artifact| archive(path, &root.join(unpacked), artifact))
+        };
+        if let Some(Part::Archive(..)) = part {
+            used.extend(siblings::checksum_of(path).map(|(file, _)| file));
+        }
+        if let Some(part) = part {
+            parts.push(part);
+            names.push(unpacked);
+            used.insert(path.clone());
         }
     }
-    Ok(artifacts)
+    let is_doubtful = |part: &Part| matches!(part, Part::Archive(path, _) if !is_therocks(path));
+    if parts.is_empty() || (parts.iter().all(is_doubtful) && prefix::is_prefix(root)) {
+        return Ok(Vec::new());
+    }
+    let strays = children.iter().filter(|path| !used.contains(*path));
+    parts.extend(strays.map(|path| Part::Unread(siblings::stray(path, &names))));
+    Ok(parts)
+}
+
+/// `None` if another form of the artifact makes this one of no use.
+fn archive(path: &Path, folder: &Path, artifact: Artifact) -> Option<Part> {
+    let mut forms = ARCHIVES
+        .iter()
+        .map(|end| folder.with_added_extension(&end[1..]));
+    if forms
+        .find(|form| form.exists())
+        .is_some_and(|first| first != path)
+    {
+        return None;
+    }
+    // CI leaves an archive beside the folder that it was unpacked to.
+    match folder.is_dir() {
+        true => artifact.is_shipped().then(|| Part::Unpacked {
+            archive: path.to_owned(),
+            folder: folder.to_owned(),
+            artifact,
+        }),
+        false => Some(Part::Archive(path.to_owned(), Some(artifact))),
+    }
+}
+
+fn of_folder(path: &Path) -> Result<Option<Artifact>> {
+    let absolute = std::path::absolute(path).at(path)?;
+    let name = absolute.file_name().unwrap_or_default().to_string_lossy();
+    match (Artifact::parse(&name), path.join(MANIFEST).exists()) {
+        (Some(_), false) => Err(no_manifest(path)),
+        (None, true) => Err(Error::new(
+            path.display(),
+            "an artifact's name must be <name>_<component>_<target>",
+            "Rename it, like blas_lib_gfx110X-dgpu.",
+        )),
+        (artifact, _) => Ok(artifact),
+    }
 }
 
 /// Makes an artifact's files relative to their stage folders, and sets apart those in none.

@@ -3,6 +3,7 @@
 mod artifacts;
 mod part;
 pub(crate) mod prefix;
+mod siblings;
 mod spool;
 mod tarball;
 mod target;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rocwheel_base::content::Source;
 use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
 use rocwheel_base::paths::PrefixPath;
 use rocwheel_model::artifact::{Artifact, DIST_INFO, declared_targets};
 use rocwheel_model::layout::{Layout, Role};
@@ -27,7 +29,10 @@ pub use spool::Spool;
 /// Whether a build would take this folder for its own files, whatever wheels lie in it too.
 pub fn is_prefix_or_artifacts(folder: &Path) -> bool {
     let parts = Part::all_of(folder).unwrap_or_default();
-    folder.is_dir() && parts.iter().any(|part| !matches!(part, Part::Wheel(_)))
+    folder.is_dir()
+        && parts
+            .iter()
+            .any(|part| matches!(part, Part::Folder(..) | Part::Archive(..)))
 }
 
 /// A file or link of the input.
@@ -68,6 +73,23 @@ pub struct Layer {
     pub moved_folders: BTreeSet<String>,
 }
 
+/// A finding about the input that is made before the families are chosen.
+#[derive(Debug, Clone)]
+pub struct Remark {
+    pub finding: Finding,
+    /// Set if it is an error only for a build that needs this artifact.
+    pub about: Option<Artifact>,
+}
+
+impl From<Finding> for Remark {
+    fn from(finding: Finding) -> Self {
+        Self {
+            finding,
+            about: None,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Input {
     /// One for each INPUT.
@@ -76,6 +98,9 @@ pub struct Input {
     pub entries: Vec<Entry>,
     /// Files in an artifact that lie outside the folders its manifest lists.
     pub unlisted: Vec<PathBuf>,
+    /// Each artifact and each wheel's payload, with where it lies.
+    pub artifacts: Vec<(PathBuf, Arc<Artifact>)>,
+    pub remarks: Vec<Remark>,
     /// Holds what was decoded from archives, for as long as it is kept.
     pub spool: Option<Spool>,
 }
@@ -87,7 +112,7 @@ impl Input {
         for (layer, root) in roots.iter().enumerate() {
             parts.extend(Part::all_of(root)?.into_iter().map(|part| (layer, part)));
         }
-        let is_any_packed = parts.iter().any(|(_, part)| part.packed_size().is_some());
+        let is_any_packed = parts.iter().any(|(_, part)| part.needs_spool());
         let spool = is_any_packed.then(Spool::new).transpose()?;
         // Decoding one archive is serial, so the largest must start first.
         let mut queue: Vec<_> = parts.iter().enumerate().collect();
@@ -107,20 +132,21 @@ impl Input {
         for (layer, part) in &parts {
             input.layers[*layer].locations.extend(part.locations());
         }
-        for (_, layer, listings) in listed {
-            for listing in listings {
-                input.add(
-                    listing.files,
-                    layer,
-                    listing
-                        .artifact
-                        .map(|a| Arc::new(without_variant(a, layout)))
-                        .as_ref(),
-                    layout,
-                );
-                input.unlisted.extend(listing.unlisted);
+        let mut wheels = Vec::new();
+        for (order, layer, listing) in listed {
+            let mut own = None;
+            for group in listing.groups {
+                own = (group.artifact).map(|artifact| Arc::new(without_variant(artifact, layout)));
+                input.add(group.files, layer, own.as_ref(), layout);
             }
+            let path = parts[order].1.path().map(Path::to_owned);
+            input.artifacts.extend(path.zip(own));
+            input.unlisted.extend(listing.unlisted);
+            input.remarks.extend(listing.remarks);
+            wheels.extend(listing.identity);
         }
+        let mixed = rocwheel_wheel::mixed_builds(&Vec::from_iter(&wheels));
+        input.remarks.extend(mixed.into_iter().map(Remark::from));
         Ok(input)
     }
 

@@ -1,13 +1,16 @@
 //! What an INPUT turns out to consist of: pieces that can be listed apart, and so in parallel.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::paths;
+use rocwheel_base::finding::Code;
+use rocwheel_base::{paths, text};
+use rocwheel_wheel::Identity;
 
 use super::spool::Spool;
-use super::{Artifact, Found, Node, artifacts, prefix, tarball, wheels};
+use super::{Artifact, Found, Node, Remark, artifacts, prefix, siblings, tarball, wheels};
 
 #[derive(Debug)]
 pub(super) enum Part {
@@ -15,13 +18,29 @@ pub(super) enum Part {
     Folder(PathBuf, Option<Artifact>),
     Archive(PathBuf, Option<Artifact>),
     Wheel(PathBuf),
+    /// An archive that is only compared with the folder beside it.
+    Unpacked {
+        archive: PathBuf,
+        folder: PathBuf,
+        artifact: Artifact,
+    },
+    Unread(Remark),
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// A wheel has two: its licences, and then its payload.
+    pub groups: Vec<Files>,
+    pub unlisted: Vec<PathBuf>,
+    pub remarks: Vec<Remark>,
+    /// What it says that it is, if it is a wheel.
+    pub identity: Option<Identity>,
 }
 
 /// Files by their paths in the install prefix.
-pub(super) struct Listing {
+pub(super) struct Files {
     pub artifact: Option<Artifact>,
     pub files: Vec<Found>,
-    pub unlisted: Vec<PathBuf>,
 }
 
 impl Part {
@@ -48,7 +67,15 @@ impl Part {
                 root,
                 children.iter().rfind(|child| prefix::is_prefix(child)),
             )),
-            wheels => Ok(wheels.into_iter().map(Self::Wheel).collect()),
+            wheels => Ok(Vec::from_iter(children.into_iter().map(|path| {
+                if wheels.contains(&path) {
+                    Self::Wheel(path)
+                } else if rocwheel_wheel::is_distribution(&path) && path.is_file() {
+                    Self::Unread(siblings::note(&path, "it is not one of ROCm's wheels").into())
+                } else {
+                    Self::Unread(rocwheel_wheel::unread(&path).into())
+                }
+            }))),
         }
     }
 
@@ -70,58 +97,77 @@ impl Part {
         places
     }
 
-    /// How much there is to decode.
-    pub fn packed_size(&self) -> Option<u64> {
+    pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Folder(..) => None,
-            Self::Archive(path, _) | Self::Wheel(path) => {
-                Some(path.metadata().map_or(0, |m| m.len()))
-            }
+            Self::Folder(path, _) | Self::Archive(path, _) | Self::Wheel(path) => Some(path),
+            Self::Unpacked { archive, .. } => Some(archive),
+            Self::Unread(_) => None,
         }
     }
 
-    pub fn list(&self, skip: Option<&Path>, spool: Option<&Spool>) -> Result<Vec<Listing>> {
+    pub fn needs_spool(&self) -> bool {
+        matches!(self, Self::Archive(..) | Self::Wheel(_))
+    }
+
+    /// How much there is to decode.
+    pub fn packed_size(&self) -> u64 {
+        let metadata = self.path().and_then(|path| path.metadata().ok());
+        metadata
+            .filter(fs::Metadata::is_file)
+            .map_or(0, |file| file.len())
+    }
+
+    pub fn list(&self, skip: Option<&Path>, spool: Option<&Spool>) -> Result<Listing> {
         let quota = || {
             let spool = spool.expect("there is a spool if anything is packed");
-            spool.quota(self.packed_size().unwrap_or_default())
+            spool.quota(self.packed_size())
         };
-        let whole = |artifact, files| Listing {
-            artifact,
-            files,
-            unlisted: Vec::new(),
-        };
-        let (path, artifact, files) = match self {
-            Self::Folder(path, None) => (path, &None, prefix::list(path, skip)?),
+        let mut listing = Listing::default();
+        let remarks = &mut listing.remarks;
+        let (path, artifact, mut files) = match self {
+            Self::Folder(path, None) => (path, &None, prefix::list(path, skip, remarks)?),
             Self::Folder(path, artifact) => (path, artifact, prefix::walk(path, skip, |_| false)?),
-            Self::Archive(path, artifact) => (
-                path,
-                artifact,
-                tarball::list(path, tarball::decoder(path)?, &quota())?,
-            ),
-            Self::Wheel(path) => {
-                let parts = wheels::list(path, &quota())?.into_iter();
-                return Ok(parts
-                    .map(|(artifact, files)| whole(Some(artifact), files))
-                    .collect());
-            }
-        };
-        Ok(vec![match (self, artifact) {
-            (_, Some(_)) => {
-                let (files, unlisted) = artifacts::stage(path, files)?;
-                Listing {
-                    artifact: artifact.clone(),
-                    files,
-                    unlisted,
+            Self::Archive(path, artifact) => {
+                let stream = tarball::decoder(path)?;
+                siblings::verify_checksum(path)?;
+                let files = tarball::list(path, stream, &quota())?;
+                if artifact.is_some()
+                    && (artifacts::is_therocks(path) || artifacts::has_manifest(&files))
+                {
+                    (path, artifact, files)
+                } else {
+                    (path, &None, prefix_in(path, files, remarks)?)
                 }
             }
-            (Self::Archive(..), None) => whole(None, prefix_in(path, files)?),
-            _ => whole(None, files),
-        }])
+            Self::Wheel(path) => return wheels::list(path, &quota()),
+            Self::Unpacked {
+                archive,
+                folder,
+                artifact,
+            } => {
+                remarks.push(siblings::compare(archive, folder, artifact)?);
+                return Ok(listing);
+            }
+            Self::Unread(remark) => {
+                remarks.push(remark.clone());
+                return Ok(listing);
+            }
+        };
+        if artifact.is_some() {
+            (files, listing.unlisted) = artifacts::stage(path, files)?;
+        }
+        let artifact = artifact.clone();
+        listing.groups.push(Files { artifact, files });
+        Ok(listing)
     }
 }
 
 /// A whole SDK's tarball has the prefix at its top, or in a folder such as `opt/rocm-6.4`.
-fn prefix_in(archive: &Path, mut files: Vec<Found>) -> Result<Vec<Found>> {
+fn prefix_in(
+    archive: &Path,
+    mut files: Vec<Found>,
+    remarks: &mut Vec<Remark>,
+) -> Result<Vec<Found>> {
     let top = |file: &Found| Some(file.path.split_once('/')?.0.to_owned());
     let linked_home = |file: &Found| match &file.node {
         Node::Link(target) if file.path == "lib" => Some(paths::parent(target).to_owned()),
@@ -143,13 +189,36 @@ fn prefix_in(archive: &Path, mut files: Vec<Found>) -> Result<Vec<Found>> {
             .find_map(linked_home)
             .and_then(|home| paths::through_links(&home, target_of));
         let only = only.or(home.filter(|home| !home.is_empty()));
-        files = tarball::below(
-            &only.ok_or_else(|| unrecognised(archive, None))?,
-            files,
-            |link| Err(tarball::leaves(archive, &format!("its link {}", link.path))),
-        )?;
+        let only = only.ok_or_else(|| unrecognised(archive, None))?;
+        remarks.extend(outside(archive, &only, &files));
+        files = tarball::below(&only, files, |link| {
+            Err(tarball::leaves(archive, &format!("its link {}", link.path)))
+        })?;
     }
     Ok(files)
+}
+
+/// Counts the files that lie beside the prefix. The links there only lead into it.
+fn outside(archive: &Path, prefix: &str, files: &[Found]) -> Option<Remark> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for Found { path, node, .. } in files {
+        if paths::below(prefix, path).is_none() && !matches!(node, Node::Link(_)) {
+            let folder = path.split_once('/').map_or(".", |(top, _)| top);
+            *counts.entry(folder).or_default() += 1;
+        }
+    }
+    let counts = text::list(
+        counts
+            .iter()
+            .map(|(folder, count)| format!("{count} in {folder}")),
+    );
+    let cause = format!("its prefix is {prefix}, so its other files are not read: {counts}");
+    let remedy = "To pack them, unpack it and name their folder too.";
+    (!counts.is_empty()).then(|| {
+        Code::UnusedInput
+            .at(archive.display(), cause, remedy)
+            .into()
+    })
 }
 
 /// `inner` is a prefix one level down.

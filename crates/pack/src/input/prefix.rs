@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::Source;
 use rocwheel_base::error::{At, Result};
+use rocwheel_base::finding::Code;
 use rocwheel_base::paths;
 
-use super::{Found, Node};
+use super::{Found, Node, Remark};
 
 const FOLDERS: [&str; 5] = ["lib", "lib64", "bin", "share", "include"];
 /// Every install of AMD's has it.
@@ -43,7 +44,11 @@ pub(super) fn linked_install(root: &Path) -> Option<PathBuf> {
     (home.starts_with(&root) || home.join(VERSION_FOLDER).is_dir()).then(|| home.clone())
 }
 
-pub(super) fn list(root: &Path, out: Option<&Path>) -> Result<Vec<Found>> {
+pub(super) fn list(
+    root: &Path,
+    out: Option<&Path>,
+    remarks: &mut Vec<Remark>,
+) -> Result<Vec<Found>> {
     let Some(install) = linked_install(root) else {
         return follow_links(walk(root, out, |_| false)?, out);
     };
@@ -52,6 +57,26 @@ pub(super) fn list(root: &Path, out: Option<&Path>) -> Result<Vec<Found>> {
         let is_usual = is_usual_folder(&path.file_name().unwrap_or_default().to_string_lossy());
         path.parent() == Some(root) && (path.is_symlink() || (is_prefix(path) && !is_usual))
     };
+    let is_other_install = |path: &PathBuf| {
+        is_not_its_own(path)
+            && !path.is_symlink()
+            && !path
+                .canonicalize()
+                .is_ok_and(|real| install.starts_with(real))
+    };
+    let children = fs::read_dir(root)
+        .at(root)?
+        .flatten()
+        .map(|child| child.path());
+    remarks.extend(children.filter(is_other_install).map(|other| {
+        let cause = format!(
+            "the prefix links into {}, so this install is not read",
+            install.display()
+        );
+        Code::UnusedInput
+            .at(other.display(), cause, "To pack it, name it instead.")
+            .into()
+    }));
     let mut files = follow_links(walk(&install, out, |_| false)?, out)?;
     files.extend(walk(root, out, is_not_its_own)?);
     Ok(files)

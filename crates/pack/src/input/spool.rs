@@ -2,16 +2,16 @@
 //!
 //! Files in it are numbered and links are never made, so no entry's name reaches the file system.
 
+use std::env;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{env, fmt};
 
 use rocwheel_base::content::Source;
-use rocwheel_base::error::{At, Error, Result};
-use rocwheel_base::{interrupt, text};
-use tempfile::TempDir;
+use rocwheel_base::error::{At, Error, Result, remedy_for_shortage};
+use rocwheel_base::read::malformed;
+use rocwheel_base::{interrupt, temporary, text};
 
 /// ROCm's archives decode to ten or twenty times their size, and a bomb to a thousand or more.
 const MAX_RATIO: u64 = 500;
@@ -21,7 +21,7 @@ const BLOCK: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub struct Spool {
-    folder: TempDir,
+    folder: temporary::Folder,
     files: AtomicU64,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Quota<'a> {
 impl Spool {
     pub(super) fn new() -> Result<Self> {
         interrupt::catch();
-        let folder = tempfile::Builder::new().prefix("rocwheel-").tempdir();
+        let folder = temporary::Folder::new();
         Ok(Self {
             folder: folder.map_err(|error| cannot_write(&env::temp_dir(), error))?,
             files: AtomicU64::new(0),
@@ -47,7 +47,7 @@ impl Spool {
         Quota {
             spool: self,
             bytes: AtomicU64::new(0),
-            max_bytes: ALLOWANCE + packed_size * MAX_RATIO,
+            max_bytes: max_decoded(packed_size),
         }
     }
 }
@@ -89,29 +89,27 @@ impl Quota<'_> {
                 Ok(0) => break,
                 Ok(len) => file.write_all(&block[..len]).map_err(unwritable)?,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(damaged(archive, error)),
+                Err(error) => return Err(Error::undecodable(archive, error)),
             }
         }
         if data.limit() != 1 {
-            return Err(damaged(
-                archive,
-                format!("{name} does not have the size that it says"),
-            ));
+            let cause = format!("{name} does not have the size that it says");
+            return Err(Error::undecodable(archive, malformed(cause)));
         }
         drop(file);
         Ok(Source::stat(&path).at(&path)?.known_as(archive.join(name)))
     }
 }
 
-pub(super) fn damaged(archive: &Path, cause: impl fmt::Display) -> Error {
-    Error::new(
-        archive.display(),
-        format!("it cannot be decoded: {cause}"),
-        "Download it again.",
-    )
+pub(super) fn max_decoded(packed_size: u64) -> u64 {
+    ALLOWANCE + packed_size * MAX_RATIO
 }
 
 fn cannot_write(folder: &Path, error: std::io::Error) -> Error {
     let remedy = "Set TMPDIR (TMP on Windows) to a folder with room for the unpacked archives.";
-    Error::new(folder.display(), error, remedy)
+    Error::new(
+        folder.display(),
+        &error,
+        remedy_for_shortage(&error).unwrap_or(remedy),
+    )
 }

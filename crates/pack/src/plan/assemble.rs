@@ -48,7 +48,7 @@ pub(super) fn payload(
             continue;
         };
         let mut file = catalog.inspect(source)?;
-        relocator.apply(real, &mut file)?;
+        relocator.apply(real, &mut file, findings)?;
         if layout.opaque.matches(path) {
             file.linkage = None;
         }

@@ -13,6 +13,7 @@ use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::read::{ReadAt, is_malformed};
 use rocwheel_binary::elf::{Image, Linkage};
 use rocwheel_binary::{Format, launcher, mentions};
+use rocwheel_model::artifact::Artifact;
 use rocwheel_model::layout::{Claim, Layout, Role};
 
 use super::{PlannedFile, claims};
@@ -25,6 +26,7 @@ pub(super) struct Catalog<'a> {
     /// In overlay order.
     pub entries: Vec<(Entry, Claim<'a>)>,
     pub unlisted: Vec<PathBuf>,
+    pub artifacts: Vec<(PathBuf, Arc<Artifact>)>,
     /// The user's rules that decide some file, and those files. Nothing overrules them.
     pub used_rules: HashSet<usize>,
     pub decided_by_user: HashSet<PathBuf>,
@@ -44,6 +46,7 @@ impl<'a> Catalog<'a> {
             shared_layers: claims::shared_layers(&input.entries, layout),
             entries: Vec::new(),
             unlisted: input.unlisted,
+            artifacts: input.artifacts,
             used_rules: HashSet::new(),
             decided_by_user: HashSet::new(),
             third_party: HashMap::new(),

@@ -23,6 +23,7 @@ mod search;
 mod shape;
 mod thin;
 mod unpacked;
+mod unused;
 mod vendor;
 mod windows;
 
@@ -206,6 +207,7 @@ impl Plan {
             ..
         } = request;
         let spool = request.input.spool.take();
+        let remarks = std::mem::take(&mut request.input.remarks);
         let declared = request.input.declared()?;
         let target = request.input.target(layout)?;
         let mut findings = Vec::new();
@@ -267,7 +269,13 @@ impl Plan {
         if let Some(runtime) = request.runtime {
             findings.extend(payloads[0].add_native_modules(runtime, target));
         }
-        let unpacked = catalog.report_unpacked(&payloads, &mut findings);
+        let unpacked = catalog.report_unpacked(&payloads, &release, &mut findings);
+        let is_every_family = request.families.is_empty();
+        findings.extend(
+            remarks
+                .into_iter()
+                .map(|remark| remark.judged(&release, is_every_family, layout)),
+        );
         Ok(Self {
             release,
             payloads,

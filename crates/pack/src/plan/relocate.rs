@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use rocwheel_base::content::Content;
 use rocwheel_base::error::Result;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::read::ReadAt;
 use rocwheel_model::layout::{Claim, Layout};
@@ -48,21 +49,33 @@ impl<'a> Relocator<'a> {
         }
     }
 
-    pub fn apply(&self, entry: &Entry, file: &mut PlannedFile) -> Result<()> {
+    pub fn apply(
+        &self,
+        entry: &Entry,
+        file: &mut PlannedFile,
+        findings: &mut Vec<Finding>,
+    ) -> Result<()> {
         let own_folder = match entry.path.rsplit('.').next() {
             Some("cmake") => Some("${CMAKE_CURRENT_LIST_DIR}"),
             Some("pc") => Some("${pcfiledir}"),
             _ if file.is_script(&entry.path) => None,
             _ => return Ok(()),
         };
-        if file.content.size() > MAX_SIZE || self.catalog.layout.opaque.matches(&entry.path) {
+        if self.catalog.layout.opaque.matches(&entry.path) {
+            return Ok(());
+        }
+        let rewriter = &self.rewriters[entry.layer];
+        if file.content.size() > MAX_SIZE {
+            let cause = "it is over the limit of 1 MiB, so any paths in it to folders that move are left as they are";
+            let finding =
+                Code::CannotEdit.at(entry.origin.display(), cause, "Correct them by hand.");
+            findings.extend(rewriter.moved.is_some().then(|| finding.as_warning()));
             return Ok(());
         }
         let bytes = file.content.parse(|data| data.peek(0, MAX_SIZE))?;
         let Ok(original) = String::from_utf8(bytes) else {
             return Ok(());
         };
-        let rewriter = &self.rewriters[entry.layer];
         let folder = paths::parent(&entry.path);
         let mut text = original.clone();
         if let Some(own_folder) = own_folder {

@@ -12,7 +12,8 @@ use rocwheel_model::layout::Claim;
 
 use super::assemble::resolve_links;
 use super::assign::overlay;
-use super::{Catalog, Payload};
+use super::unused::count_by_folder;
+use super::{Catalog, Payload, Release};
 use crate::input::{Entry, Node};
 
 /// More unclaimed files than this in one folder make one finding.
@@ -25,9 +26,12 @@ impl Catalog<'_> {
     pub fn report_unpacked(
         &self,
         payloads: &[Payload],
+        release: &Release,
         findings: &mut Vec<Finding>,
     ) -> BTreeMap<String, PathBuf> {
-        let packed = self.packed_origins(payloads);
+        let shipped = shipped_origins(payloads);
+        findings.extend(self.report_unused(release, &shipped));
+        let packed = self.packed_origins(shipped);
         let mut by_name = BTreeMap::new();
         let mut left_out: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
         let (mut unclaimed, mut others) = (Vec::new(), Vec::new());
@@ -55,15 +59,17 @@ impl Catalog<'_> {
 
         findings.extend(left_out.iter().map(|(reason, entries)| {
             let cause = format!(
-                "the layout leaves out {} as \"{reason}\", starting with this one",
-                amount(entries)
+                "the layout leaves out {} as \"{reason}\", starting with this one: {}",
+                amount(entries),
+                count_by_folder(entries)
             );
             Code::LeftOut.at(entries[0].origin.display(), cause, GIVE_A_RULE)
         }));
         findings.extend(others.first().map(|first| {
             let cause = format!(
-                "{} are other software's, starting with this one",
-                amount(&others)
+                "{} are other software's, starting with this one: {}",
+                amount(&others),
+                count_by_folder(&others)
             );
             Code::LeftOut.at(first.origin.display(), cause, GIVE_A_RULE)
         }));
@@ -89,12 +95,7 @@ impl Catalog<'_> {
     }
 
     /// Where all that some wheel takes lies in the input, and the links that lead to it.
-    fn packed_origins<'p>(&'p self, payloads: &'p [Payload]) -> HashSet<&'p Path> {
-        let contents = payloads.iter().flat_map(|payload| {
-            let files = payload.files.values().chain(payload.in_tar.values());
-            (payload.licenses.values()).chain(files.map(|file| &file.content))
-        });
-        let mut packed: HashSet<_> = contents.map(Content::origin).collect();
+    fn packed_origins<'p>(&'p self, mut packed: HashSet<&'p Path>) -> HashSet<&'p Path> {
         let all = overlay(self.entries.iter().map(|(entry, _)| entry));
         let leads_to_packed = |link: &Entry| {
             let real = resolve_links(&link.path, &all).and_then(|path| all.get(&path).copied());
@@ -119,6 +120,14 @@ impl Catalog<'_> {
                 Code::UnusedRule.at(place, "this rule decides no file", remedy)
             })
     }
+}
+
+fn shipped_origins(payloads: &[Payload]) -> HashSet<&Path> {
+    let contents = payloads.iter().flat_map(|payload| {
+        let files = payload.files.values().chain(payload.in_tar.values());
+        (payload.licenses.values()).chain(files.map(|file| &file.content))
+    });
+    contents.map(Content::origin).collect()
 }
 
 /// A warning for each file, or one for many: those of the widest folder that no wheel draws on.

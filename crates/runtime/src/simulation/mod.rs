@@ -13,12 +13,12 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use rocwheel_base::error::{At, Error, Result};
+use rocwheel_base::temporary;
 use rocwheel_binary::device::GpuTable;
 use rocwheel_model::layout::Patterns;
 use rocwheel_model::own_files::SIMULATOR;
 use serde::Deserialize;
 use simulator_protocol::{Gpu, SEPARATE_ALLOCATIONS, Settings, VARIABLE};
-use tempfile::TempDir;
 
 pub use simulator_protocol::DEFAULT_TIME_LIMIT;
 
@@ -59,7 +59,7 @@ pub struct Simulation {
     /// The shared object.
     file: PathBuf,
     /// For whatever its processes would otherwise leave behind.
-    pub folder: TempDir,
+    pub folder: temporary::Folder,
 }
 
 impl Simulation {
@@ -82,8 +82,6 @@ impl Simulation {
             let remedy = "Install into a folder with a plainer name.";
             return Err(Error::new(file.display(), cause, remedy));
         }
-        let temporary = std::path::absolute(env::temp_dir()).at(env::temp_dir())?;
-        let mut folder = tempfile::Builder::new();
         Ok(Self {
             settings: Settings {
                 gpu,
@@ -93,10 +91,7 @@ impl Simulation {
                 keeps_events: true,
             },
             file,
-            folder: folder
-                .prefix("rocwheel-")
-                .tempdir_in(&temporary)
-                .at(&temporary)?,
+            folder: temporary::Folder::new().at(env::temp_dir())?,
         })
     }
 

@@ -4,6 +4,7 @@
 //! another build's clean-up has a miss. Nothing that goes wrong here can fail a build or reach a wheel.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{AlreadyExists, InvalidFilename, NotADirectory};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -18,6 +19,7 @@ use super::Settings;
 
 /// The format's version is in the name. Nothing outside this folder is ever removed.
 const FOLDER: &str = "rocwheel-v1";
+const PARTIAL: &str = ".partial";
 /// Larger than any chunk, and than the facts of any real file.
 const MAX_ENTRY: u64 = 256 << 20;
 
@@ -42,12 +44,23 @@ pub(super) struct Store {
 impl Store {
     pub fn open(settings: &Settings) -> Result<Self> {
         let folder = settings.folder.join(FOLDER);
-        fs::create_dir_all(&folder).at(&settings.folder)?;
+        let first_failure = OnceLock::new();
+        match fs::create_dir_all(&folder) {
+            Err(error)
+                if !matches!(
+                    error.kind(),
+                    AlreadyExists | NotADirectory | InvalidFilename
+                ) =>
+            {
+                let _ = first_failure.set(error);
+            }
+            created => created.at(&settings.folder)?,
+        }
         Ok(Self {
             folder,
             max_size: settings.max_size,
             usage: Mutex::default(),
-            first_failure: OnceLock::new(),
+            first_failure,
         })
     }
 
@@ -81,8 +94,8 @@ impl Store {
         let write = || {
             // Unlike tempfile's own, this file has the usual mode, so users can share a cache.
             let mut builder = tempfile::Builder::new();
-            let mut file = (builder.suffix(".partial"))
-                .make_in(&self.folder, |path| File::create_new(path))?;
+            let mut file =
+                (builder.suffix(PARTIAL)).make_in(&self.folder, |path| File::create_new(path))?;
             file.write_all(bytes)?;
             file.write_all(blake3::keyed_hash(key.as_bytes(), bytes).as_bytes())?;
             file.persist(self.path(key)).map_err(|failed| failed.error)
@@ -96,12 +109,14 @@ impl Store {
         }
     }
 
-    /// Removes what was used longest ago, until the rest fits. The leftovers of a killed build
-    /// go the same way.
+    /// Removes what was used longest ago, until the rest fits, and the leftovers of killed builds.
     pub fn close(self) -> (Usage, Option<Finding>) {
         let listing = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let mut entries: Vec<_> = listing
             .filter_map(|entry| {
+                if entry.file_name().to_string_lossy().ends_with(PARTIAL) {
+                    let _ = fs::remove_file(entry.path());
+                }
                 let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
                 Some((metadata.modified().ok()?, metadata.len(), entry.path()))
             })

@@ -10,10 +10,11 @@ mod member;
 mod pins;
 mod structure;
 mod summary;
+mod unpack;
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -21,7 +22,7 @@ use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
-use rocwheel_base::read::{ReadAt, Window, is_malformed, malformed};
+use rocwheel_base::read::{ReadAt, Window, is_malformed, is_systems, malformed};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::Sdist;
@@ -32,6 +33,7 @@ pub use folder::{distributions_at, is_distribution, other_entries, unread};
 pub use pins::unsatisfied_pins;
 pub use structure::structural_faults;
 pub use summary::{Summary, summaries};
+pub use unpack::{Unpacked, unpack};
 
 const MAX_METADATA: u64 = 16 << 20;
 
@@ -69,7 +71,7 @@ pub fn examine<T: Send>(
             read_sdist(file, name.clone()).map(|sdist| examined.push(sdist))
         };
         if let Err(error) = outcome {
-            if !is_damage(&error) {
+            if is_systems(&error) {
                 return Err(Error::io(path, error));
             }
             findings.push(Code::BadZip.at(
@@ -117,10 +119,6 @@ pub fn damage_in(paths: &[PathBuf]) -> Result<Vec<Finding>> {
     findings.extend(wheels.iter().flat_map(Examined::corrupt_members));
     findings.retain(Finding::is_blocking);
     Ok(findings)
-}
-
-fn is_damage(error: &io::Error) -> bool {
-    error.raw_os_error().is_none() || error.kind() == ErrorKind::InvalidInput
 }
 
 fn list(file: File, content: &Content, findings: &mut Vec<Finding>) -> io::Result<Vec<Stored>> {

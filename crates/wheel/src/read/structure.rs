@@ -59,6 +59,10 @@ pub fn structural_faults<R: Read + Seek>(
                 "has a name that is not plain UTF-8 text",
             ),
             (
+                name.contains(['\u{2028}', '\u{2029}']),
+                "has a line separator, at which installers split RECORD",
+            ),
+            (
                 entry.is_symlink(),
                 "is a link, which installers turn into a text file",
             ),

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::Finding;
-use rocwheel_base::read::{malformed, read_to_limit};
+use rocwheel_base::read::{is_systems, malformed, read_to_limit};
 use zip::ZipArchive;
 
 use super::examined::{FETCH_AGAIN, Identity};
-use super::{consistency, file_name, is_damage, structural_faults};
+use super::{consistency, file_name, structural_faults};
 use crate::{Headers, Sdist, stamp};
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub struct Summary {
 impl Summary {
     /// Refuses a file that an installer would.
     pub fn read(path: &Path) -> Result<Self> {
-        read(path).map_err(|error| match is_damage(&error) {
+        read(path).map_err(|error| match !is_systems(&error) {
             true => Error::new(
                 path.display(),
                 format!("it cannot be used: {error}"),

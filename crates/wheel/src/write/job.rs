@@ -249,6 +249,9 @@ impl<'a> Job<'a> {
 
     pub fn finish(&self, index: usize, hashes: &[[u8; 32]], stamp: &Stamp) -> Result<u64> {
         let wheel = &self.wheels[index];
+        // A large member is read once for its hash and once for its bytes.
+        (wheel.members.iter().zip(hashes))
+            .try_for_each(|(member, hash)| member.content.ensure_sha256(hash))?;
         let archive = &mut self.output(index).archive;
         let size = closing::close(archive, wheel, hashes, stamp);
         let partial = self.staging.partial(&wheel.file_name);

@@ -78,6 +78,13 @@ impl Checker<'_> {
             for path in root.texts.keys() {
                 self.check_needs(path, &needs(path, &root.texts), root, &runtime);
             }
+            for path in &root.unchecked {
+                self.add(Code::UncheckedDevel.at(
+                    path,
+                    "it is over the limit of 1 MiB, or of 20,000 such files, so it may name paths that are wrong",
+                    "Split it, or make sure that its paths are relative to the file itself.",
+                ));
+            }
             if root.is_expanded {
                 self.check_linked(root, &runtime);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rocwheel_base::finding::Code;
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::tally::commonest;
-use rocwheel_model::layout::{Architecture, Dotted, Manylinux, Os};
+use rocwheel_model::layout::{Architecture, Dotted, Manylinux};
 
 use crate::checks::Checker;
 use crate::facts::{Facts, HostBinary};
@@ -16,6 +16,13 @@ struct Floor {
     glibc: Dotted,
     /// The symbol that needs it.
     symbol: String,
+}
+
+/// `None` for a tag that no installer on Linux takes.
+fn cpu_of(tag: &str) -> Option<&str> {
+    let musl = || tag.strip_prefix("musllinux_")?.splitn(3, '_').nth(2);
+    let glibc = Manylinux::parse(tag).map(|tag| tag.cpu);
+    glibc.or(tag.strip_prefix("linux_")).or_else(musl)
 }
 
 impl Checker<'_> {
@@ -122,7 +129,7 @@ impl Checker<'_> {
             symbol,
         } = floor;
         for tag in &package.platform_tags {
-            let cause = if Os::of_tag(tag) != Some(Os::Linux) || !tag.ends_with(&cpu.name) {
+            let cause = if cpu_of(tag) != Some(&cpu.name) {
                 format!(
                     "it is for Linux on {}, but its wheel is tagged {tag}",
                     cpu.name

@@ -6,6 +6,7 @@ use std::env;
 
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::finding::{Code, Finding, Severity};
+use rocwheel_base::temporary;
 
 use crate::simulation::Setup;
 use crate::smoke::context::Context;
@@ -24,8 +25,7 @@ pub fn probe(context: &Context) -> Result<Option<(Check, Option<Finding>)>> {
     let Some((_, comgr)) = sdk.library("amd_comgr", None) else {
         return Ok(None);
     };
-    let cache = tempfile::Builder::new().prefix("rocwheel-").tempdir();
-    let cache = cache.at(env::temp_dir())?;
+    let cache = temporary::Folder::new().at(env::temp_dir())?;
     let mut setup = Setup::default();
     setup.set("AMD_COMGR_CACHE_DIR", cache.path());
     let job = Job::Unbundle(Libraries {

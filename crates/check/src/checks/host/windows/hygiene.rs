@@ -96,7 +96,9 @@ impl Checker<'_> {
             }
         }
         for (path, file) in &tree.files {
-            if matches!(*file.facts, Facts::Plain) && self.short_name(path).is_some() {
+            if matches!(*file.facts, Facts::Plain | Facts::Program)
+                && self.short_name(path).is_some()
+            {
                 let remedy = "Replace it with a whole copy: build, fetch or install it again.";
                 self.add(Code::CorruptFile.at(path, "it is not a DLL", remedy));
             }
