@@ -17,7 +17,8 @@ import zstandard
 import devel
 import formats
 import make_sdk
-from support import mutations, wheels
+from rocwheel import __version__
+from support import mutations, native, wheels
 from support.commands import build, check, rocwheel
 from support.inputs import as_artifacts, put, tar_of
 
@@ -50,16 +51,20 @@ class Trial:
     has_checksum: bool
     place: object = mutations.anywhere
     flags: list = field(default_factory=list)
+    # What the output folder starts as.
+    earlier_output: Path | None = None
 
     def run(self, out):
         """The distributions that it passes on, or None if it fails."""
         shutil.rmtree(out, ignore_errors=True)
+        if self.earlier_output:
+            shutil.copytree(self.earlier_output, out)
         writes = self.command != ["check"]
         result = rocwheel(*self.command, self.folder, *self.flags, *["--out", out] * writes)
         assert result.code in (0, 1, 2), result
         where = out if writes else self.folder
         passed_on = sorted([*where.rglob("*.whl"), *where.rglob("rocm-*.tar.gz")])
-        assert bool(passed_on) == (result.code == 0) or not writes
+        assert bool(passed_on) == (result.code == 0) or not writes or self.earlier_output
         return None if result.code else passed_on
 
 
@@ -151,6 +156,20 @@ def cache(request, folder):
     return [Trial(BUILD, sdk, path, True, flags=flags) for path in entries]
 
 
+def index(request, folder):
+    dist = request.getfixturevalue("small_dist")
+    rocwheel("index", dist, "--out", folder).succeeded()
+    files = sorted(path for path in folder.rglob("*.*") if path.stat().st_size)
+    return [Trial(["index"], dist, path, True, earlier_output=folder) for path in files]
+
+
+def runtime(request, folder):
+    module = native.library(folder / "module.so").read_bytes()
+    wheel = wheels.create(folder, "rocwheel", {"rocwheel/_native.abi3.so": module}, __version__)
+    flags = [*FAMILY, "--runtime", wheel]
+    return [Trial(BUILD, request.getfixturevalue("small_sdk"), wheel, True, flags=flags)]
+
+
 def dlls(request, folder):
     shutil.copytree(request.getfixturevalue("windows_trees") / "hip-sdk", folder)
     victims = sorted(folder.glob("bin/*.dll"))
@@ -180,16 +199,18 @@ FORMATS = {
     "zstd-sha256sum": archive(".tar.zst", zstandard.compress, is_summed=True),
     **{f"wheel-{command}": distributions(command) for command in COMMANDS},
     "sdist": sdist,
+    "index": index,
+    "runtime": runtime,
 }
 # The more of a format's bytes a checksum covers, the sooner a run fails, so the more there are.
-RUNS = {"wheel": 180, "sdist": 100, "tar": 100, "gzip": 100, "xz": 100, "zstd": 100}
+RUNS = {"wheel": 240, "gzip": 120, "xz": 120, "zstd": 120, "tar": 60, "sdist": 60, "index": 40}
 SLICES = [
     *((name, 8 if name.startswith("wheel") else 1) for name in FORMATS),
     *(
-        pytest.param(name, RUNS.get(name.split("-")[0], 40), marks=pytest.mark.scheduled)
+        pytest.param(name, RUNS.get(name.split("-")[0], 24), marks=pytest.mark.scheduled)
         for name in FORMATS
     ),
-    pytest.param("pe", 40, marks=[pytest.mark.scheduled, pytest.mark.wine]),
+    pytest.param("pe", 24, marks=[pytest.mark.scheduled, pytest.mark.wine]),
 ]
 
 

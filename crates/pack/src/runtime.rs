@@ -2,8 +2,8 @@
 //! rocwheel, or from `--runtime`: rocwheel wheels for other platforms or Python ABIs.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::{Content, Source};
@@ -12,7 +12,7 @@ use rocwheel_base::paths;
 use rocwheel_base::read::read_to_limit;
 use rocwheel_binary::Target;
 use rocwheel_model::own_files::{SIMULATOR, is_in_core, is_module};
-use zip::ZipArchive;
+use rocwheel_wheel::{Identity, unpack};
 
 const PACKAGE: &str = "rocwheel";
 /// Beside the module. crates/launcher is its source.
@@ -94,23 +94,30 @@ impl Runtime {
         if !fs::metadata(path).at(path)?.is_file() {
             return Err(refuse(&"it is not a file"));
         }
-        let file = BufReader::new(File::open(path).at(path)?);
-        let mut zip = ZipArchive::new(file).map_err(|error| unreadable(&error))?;
+        let binary = |name: &str, _, data: &mut dyn Read| {
+            let file_name = paths::file_name(name);
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+            if paths::below(PACKAGE, name).is_none() || !file_name.chars().all(is_plain) {
+                return Ok(None);
+            }
+            let bytes = read_to_limit(data, name).at(path)?;
+            Ok(Some((file_name.to_owned(), Content::literal(bytes))))
+        };
+        let wheel = unpack(path, binary).map_err(|error| match error {
+            Error::Refused(explanation) => unreadable(&explanation.cause),
+            other => other,
+        })?;
         // Its module must read the manifests that this version writes.
-        let metadata = format!("{PACKAGE}-{VERSION}.dist-info/METADATA");
-        if zip.index_for_name(&metadata).is_none() {
+        let is_this = |own: &Identity| own.name == PACKAGE && own.version.to_string() == VERSION;
+        if wheel.identity.is_some_and(|own| !is_this(&own)) {
             return Err(refuse(&format!("it is not rocwheel {VERSION}")));
         }
+        if let Some(fault) = wheel.findings.iter().find(|fault| fault.is_blocking()) {
+            return Err(unreadable(&format!("{}: {}", fault.file, fault.cause)));
+        }
         let before = self.0.len();
-        for index in 0..zip.len() {
-            let member = zip.by_index(index).map_err(|error| unreadable(&error))?;
-            let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-            let file_name = paths::file_name(&name);
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-            if paths::below(PACKAGE, &name).is_some() && file_name.chars().all(is_plain) {
-                let bytes = read_to_limit(member, &name).map_err(|error| unreadable(&error))?;
-                self.add(file_name, Content::literal(bytes)).at(path)?;
-            }
+        for (name, content) in wheel.members.into_iter().flatten() {
+            self.add(&name, content).at(path)?;
         }
         let mut added = self.0[before..].iter();
         if !added.any(|binary| is_module(&binary.name)) {
