@@ -6,6 +6,7 @@ import base64
 import csv
 import hashlib
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -61,10 +62,13 @@ def fault(path: Path, row: Row) -> str | None:
 def sync(path: Path) -> None:
     """Waits until a file, or the names in a folder, are on the disk."""
     is_folder = path.is_dir()
-    if is_folder and os.name == "nt":
-        return
-    # Windows flushes only a file that is open for writing.
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    flags = os.O_RDONLY
+    if sys.platform == "win32":
+        if is_folder:
+            return
+        # It flushes only a file that is open for writing, and text mode would drop a last Ctrl-Z.
+        flags = os.O_RDWR | os.O_BINARY
+    descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
     except OSError:
