@@ -72,6 +72,10 @@ def test_each_project_has_its_own_version_and_licence(sdk, tmp_path):
     devel.add_to(sdk)
     put(sdk / "lib/cmake/hip/hip-config-version.cmake", 'set(PACKAGE_VERSION "6.4.43484")\r\n')
     put(sdk / "lib/pkgconfig/hipblaslt.pc", "Version: ${version}\n")
+    parts = {"MAJOR": 3, "MINOR": 4, "PATCH": 0}
+    header = "".join(f"#define MIOPEN_VERSION_{part}\t{n}\n" for part, n in parts.items())
+    put(sdk / "include/miopen/version.h", header)
+    put(sdk / "include/hipblaslt/anothers-version.h", header)
     put(sdk / "share/doc/hip/LICENSE.md", "\ufeff" + MIT.replace("\n", "\r\n"))
     put(sdk / "share/doc/rocblas/LICENSE.md", f"{MIT}\nSome parts have other terms.\n")
     put(sdk / "share/doc/miopen-hip/LICENSE", "SPDX-License-Identifier: mit or ncsa\n")
@@ -80,7 +84,7 @@ def test_each_project_has_its_own_version_and_licence(sdk, tmp_path):
     found = stated(tmp_path / "dist")
     assert found["libamdhip64.so.6"] == ("6.4.43484", "MIT")
     assert found["librocblas.so.4"] == ("4.4", "See share/doc/rocblas/LICENSE.md")
-    assert found["libMIOpen.so.1"] == ("6.4.0", "MIT OR NCSA")
+    assert found["libMIOpen.so.1"] == ("3.4.0", "MIT OR NCSA")
     assert found["libhipblaslt.so.1"] == ("6.4.0",)
     assert found["librocm_sysdeps_z.so.1"] == (None,)
     assert metadata(tmp_path / "dist", "libraries").license_expression is None

@@ -27,6 +27,7 @@ pub(super) enum VersionFile {
     DebianChangelog,
     Cmake,
     PkgConfig,
+    Header,
     /// ROCm's own, which is no one package's.
     Rocm,
 }
@@ -43,12 +44,15 @@ impl VersionFile {
             Some((Self::Cmake, package))
         } else if folder == "pkgconfig" {
             Some((Self::PkgConfig, name.strip_suffix(".pc")?))
+        } else if name.ends_with("version.h") {
+            let (package, _) = path.strip_prefix("include/")?.split_once('/')?;
+            Some((Self::Header, package))
         } else {
             (path.as_str() == ".info/version").then_some((Self::Rocm, ""))
         }
     }
 
-    pub fn read(self, content: &Content) -> Result<Option<String>> {
+    pub fn read(self, content: &Content, package: &str) -> Result<Option<String>> {
         let mut head = content.parse(|data| data.peek(0, VERSION_WITHIN))?;
         if self == Self::DebianChangelog {
             let mut inflated = Vec::new();
@@ -62,10 +66,25 @@ impl VersionFile {
             Self::DebianChangelog => lines.next().and_then(|line| line.split(['(', ')']).nth(1)),
             Self::Cmake => lines.find_map(|line| line.strip_prefix("set(PACKAGE_VERSION ")),
             Self::PkgConfig => lines.find_map(|line| line.strip_prefix("Version:")),
+            Self::Header => return Ok(defined_version(&text, package)),
             Self::Rocm => lines.next(),
         };
         Ok(version.and_then(|text| plain_version(text.trim_matches([' ', '"', ')']))))
     }
+}
+
+/// From `#define ROCBLAS_VERSION_MAJOR 4` and its like.
+fn defined_version(header: &str, package: &str) -> Option<String> {
+    let number = |part| {
+        let name = format!("{}_VERSION_{part}", package.to_uppercase());
+        header.lines().find_map(|line| {
+            let words: Vec<_> = line.split_whitespace().take(3).collect();
+            let number = words.strip_prefix(&["#define", &name])?.first()?;
+            number.parse::<u32>().ok()
+        })
+    };
+    let [major, minor, patch] = ["MAJOR", "MINOR", "PATCH"].map(number);
+    Some(format!("{}.{}.{}", major?, minor?, patch?))
 }
 
 /// Not a variable, a placeholder or prose.

@@ -181,9 +181,9 @@ fn is_binary(path: &str, content: &Content, is_executable: bool) -> Result<bool>
 
 /// Takes the bytes for each kind of file that states a version or a licence.
 pub(crate) fn fuzz(bytes: &[u8]) {
-    use documents::VersionFile::{Cmake, DebianChangelog, PkgConfig};
+    use documents::VersionFile::{Cmake, DebianChangelog, Header, PkgConfig};
     let (content, text) = (Content::literal(bytes), String::from_utf8_lossy(bytes));
-    let _ = [DebianChangelog, Cmake, PkgConfig].map(|kind| kind.read(&content));
+    let _ = [DebianChangelog, Cmake, PkgConfig, Header].map(|kind| kind.read(&content, "hip"));
     let _ = documents::conda_package("", &content);
     let _ = (license::of_text(&text), license::of_debian_copyright(&text));
     rocwheel_wheel::sbom::stated_in(bytes);

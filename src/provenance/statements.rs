@@ -167,8 +167,8 @@ impl Statements {
         file: &Entry,
         layout: &Layout,
     ) -> Result<Option<(String, String)>> {
-        use VersionFile::{Cmake, DebianChangelog, PkgConfig};
-        for kind in [DebianChangelog, Cmake, PkgConfig] {
+        use VersionFile::{Cmake, DebianChangelog, Header, PkgConfig};
+        for kind in [DebianChangelog, Cmake, PkgConfig, Header] {
             let places = self.named_for(file, Some(kind), layout);
             if let Some(version) = self.agreed(&places)? {
                 return Ok(Some(version));
@@ -225,9 +225,10 @@ impl Statements {
         if let Some(stated) = self.read.get(&place) {
             return Ok(stated.clone());
         }
-        let Document { content, kind, .. } = &self.documents[place];
-        let stated = match kind {
-            Some(kind) => kind.read(content)?,
+        let document = &self.documents[place];
+        let content = &document.content;
+        let stated = match document.kind {
+            Some(kind) => kind.read(content, &document.package.name)?,
             None => license_text(content)?.and_then(|text| {
                 license::of_debian_copyright(&text).or_else(|| license::of_text(&text))
             }),
