@@ -75,12 +75,14 @@ def test_a_release_moves_to_a_host_with_its_yank(dist, tmp_path):
     index(dist, out=out).succeeded()
     yanked = page(out) | {"project-status": {"status": "archived"}}
     yanked["files"][0]["yanked"] = True
+    yanked["files"][0]["hashes"]["md5"] = "00"
     put(out / "rocm-sdk-core/index.json", json.dumps(yanked))
     signature.unlink()
     result = index(dist, "--base-url", CDN, out=out).succeeded()
     assert (len(result.json["moved"]), result.json["added"]) == (3, [])
     assert result.only("unlinked-signature", "warning")["file"] == signature.name
     assert (entry(out)["yanked"], "core-metadata" in entry(out)) == (True, False)
+    assert entry(out)["hashes"] == yanked["files"][0]["hashes"]
     assert page(out)["project-status"] == yanked["project-status"]
 
 
@@ -177,6 +179,10 @@ def test_provenance_that_cannot_be_linked_to_is_reported(dist, tmp_path):
 
     assert index(dist, "--base-url", CDN, out=tmp_path / "a").succeeded().findings() == []
     assert entry(tmp_path / "a")["provenance"].startswith(CDN)
+
+    signing.attest(wheels.find(dist, "core"))
+    for flags in ([], ["--base-url", CDN]):
+        index(dist, *flags, out=tmp_path / "a").only("unlinked-signature", "warning")
 
 
 def test_later_attestations_join_the_earlier_ones(dist, tmp_path):

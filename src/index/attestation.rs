@@ -63,6 +63,10 @@ impl Provenance {
             .filter(|all| !all.is_empty())
     }
 
+    pub fn contains(&self, other: &Self) -> bool {
+        (other.attestations()).all(|wanted| self.attestations().any(|own| own == wanted))
+    }
+
     /// Adds the attestations that it lacks.
     pub fn merged(mut self, other: Self) -> Self {
         for mut bundle in other.attestation_bundles {

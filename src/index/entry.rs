@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::finding::{Code, Finding, Severity};
@@ -62,8 +62,7 @@ impl Entry {
 
     /// An earlier run has linked to another host, and this one does not say that anything changed there.
     fn leave_to_its_host(&mut self, offer: &Offer) {
-        let is_new = |new: &&Signature| !self.listing.signatures.contains_key(&new.suffix);
-        let new: Vec<_> = offer.signatures.iter().filter(is_new).collect();
+        let new = Vec::from_iter(offer.signatures.iter().filter(|it| self.lacks(it)));
         for signature in new {
             self.findings.push(Code::UnlinkedSignature.at(
                 signature.path.display(),
@@ -87,7 +86,7 @@ impl Entry {
             )),
             _ => return Ok(()),
         }
-        self.listing.core_metadata = Some(Hashes { sha256 });
+        self.listing.core_metadata.get_or_insert_default().sha256 = sha256;
         let name = self.listing.companion(METADATA);
         self.supplies.insert(name, Supply::Bytes(metadata.clone()));
         Ok(())
@@ -116,29 +115,42 @@ impl Entry {
         let parts = (offer.signatures.iter()).filter_map(|each| Some((each, each.provenance()?)));
         let mut parts: Vec<_> = parts.collect();
         parts.sort_by_key(|(signature, _)| signature.kind != Kind::Provenance);
+        match self.folder.clone() {
+            Some(folder) => self.gather_provenance(&folder, parts)?,
+            None => self.take_hosted_provenance(&parts),
+        }
+        Ok(())
+    }
+
+    /// Nothing can be written, so only a provenance file that came ready can be linked to.
+    fn take_hosted_provenance(&mut self, parts: &[(&Signature, Provenance)]) {
+        let ready = parts.first().filter(|(it, _)| it.kind == Kind::Provenance);
+        for (signature, part) in parts {
+            let is_held = match ready {
+                Some((_, whole)) => whole.contains(part),
+                None => self.listing.signatures.contains_key(PROVENANCE) && !self.lacks(signature),
+            };
+            self.findings.extend((!is_held).then(|| {
+                Code::UnlinkedSignature.at(
+                    signature.path.display(),
+                    "installers look for it in a .provenance file, and the host has none with it",
+                    "Give --files DIR, and upload what is written there.",
+                )
+            }));
+        }
+        if let Some((file, _)) = ready {
+            self.attach(PROVENANCE, file.bytes.clone());
+        }
+    }
+
+    /// Adds to the published provenance, which must be at hand unless these parts are all of it.
+    fn gather_provenance(
+        &mut self,
+        folder: &Path,
+        parts: Vec<(&Signature, Provenance)>,
+    ) -> Result<()> {
         let recorded = self.listing.signatures.get(PROVENANCE).cloned();
-        let is_new = |(new, _): &&(&Signature, _)| {
-            self.listing.signatures.get(&new.suffix) != Some(&hex::encode(Sha256::of(&new.bytes)))
-        };
-        let first_new = parts.iter().find(is_new).map(|&(new, _)| new);
-
-        let Some(folder) = &self.folder else {
-            match parts.first() {
-                Some((ready, _)) if ready.kind == Kind::Provenance => {
-                    self.attach(PROVENANCE, ready.bytes.clone());
-                }
-                Some((attestation, _)) if recorded.is_none() || first_new.is_some() => {
-                    self.findings.push(Code::UnlinkedSignature.at(
-                        attestation.path.display(),
-                        "installers look for attestations in a .provenance file, which the host lacks",
-                        "Give --files DIR, and upload what is written there.",
-                    ));
-                }
-                _ => {}
-            }
-            return Ok(());
-        };
-
+        let first_new = parts.iter().map(|&(it, _)| it).find(|it| self.lacks(it));
         let path = folder.join(self.listing.companion(PROVENANCE));
         let mut published = None;
         if let Some(sha256) = &recorded
@@ -165,6 +177,11 @@ impl Entry {
             ));
         }
         Ok(())
+    }
+
+    fn lacks(&self, signature: &Signature) -> bool {
+        let sha256 = hex::encode(Sha256::of(&signature.bytes));
+        self.listing.signatures.get(&signature.suffix) != Some(&sha256)
     }
 
     fn attach(&mut self, suffix: &str, bytes: Vec<u8>) {
@@ -224,6 +241,7 @@ fn describe(offer: &Offer, known: Option<&Listing>, destination: &Destination) -
     Listing {
         hashes: Hashes {
             sha256: offer.sha256.clone(),
+            other: known.map(|it| it.hashes.other.clone()).unwrap_or_default(),
         },
         size: offer.size,
         requires_python: headers.first("Requires-Python").map(str::to_owned),

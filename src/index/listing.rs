@@ -43,6 +43,8 @@ pub(super) struct Listing {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Hashes {
     pub sha256: String,
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
 }
 
 impl Listing {

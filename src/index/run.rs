@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
         let entry = Entry::of(offer, &name, known, self.destination)?;
         let listing = entry.listing;
         let is_taken = match (known, &self.destination.files) {
-            (Some(known), _) => known.hashes != listing.hashes,
+            (Some(known), _) => known.hashes.sha256 != offer.sha256,
             // That folder may serve other indexes too.
             (None, Some(files)) => {
                 State::of(&files.join(&listing.filename), &offer.sha256)? == State::Damaged
