@@ -30,7 +30,7 @@ TRUE_WARNINGS = {
     # conda-forge has no math libraries.
     "no-libraries",
 }
-PRODUCTS = r"v_(dual_)?fma"
+PRODUCTS = r"v_(?:dual_)?fma"
 # For each one's first case: the library that holds a kernel, that kernel, and what is taken out.
 MACHINE_CODE = {
     "rocBLAS": ("rocblas", "Cijk", PRODUCTS),
@@ -38,7 +38,7 @@ MACHINE_CODE = {
     "hipBLAS": ("rocblas", "Cijk", PRODUCTS),
     "hipRAND": ("rocrand", "kernel_wrapper|trampoline_kernel", "v_xor"),
     "hipSOLVER": ("rocsolver", "getf2_small_kernel", PRODUCTS),
-    "hipSPARSE": ("rocsparse", "csrmvn", r"v_(dual_)?(fma|mul_f32)"),
+    "hipSPARSE": ("rocsparse", "csrmvn", r"v_(?:dual_)?(?:fma|mul_f32)"),
 }
 # These two hold their kernels as text.
 SOURCE_CODE = {

@@ -2,11 +2,11 @@
 //! about the wheels.
 
 use rocwheel_base::finding::{Code, Finding, Severity};
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, SitePath};
 use rocwheel_binary::device::gpu_in_name;
 use rocwheel_check::Status;
 
-use super::session::Subject;
+use super::subject::Subject;
 use crate::smoke::cases::Case;
 use crate::smoke::context::Context;
 use crate::smoke::explain::{failures, needs};
@@ -83,7 +83,7 @@ fn waived_cause<'a>(
     let lacking = cells.filter(|cell| cell.target == gpu && cell.status == Status::Missing);
     let lacking = lacking.filter_map(|cell| Some(sdk.library(&cell.library, Some(kernels))?.1));
     let lacking: Vec<_> = lacking
-        .filter(|library| subject.library.load_order.contains(&library.path))
+        .filter(|library| subject.relies_on(library))
         .collect();
 
     let is_about_them = |finding: &&Finding| {
@@ -98,7 +98,8 @@ fn waived_cause<'a>(
     };
     let is_for_this_gpu = |finding: &&Finding| {
         let mut words = finding.cause.split_whitespace();
-        let named = gpu_in_name(&finding.file).or_else(|| words.find_map(gpu_in_name));
+        let file = SitePath::new(&finding.file).in_prefix();
+        let named = (sdk.layout.gpu_of(&file)).or_else(|| words.find_map(gpu_in_name));
         named.is_none_or(|named| named == gpu)
     };
     let errors = (sdk.checked.findings.iter()).filter(|f| f.severity == Severity::Error);

@@ -4,6 +4,7 @@
 mod excuses;
 mod program;
 mod session;
+mod subject;
 
 use std::collections::BTreeSet;
 

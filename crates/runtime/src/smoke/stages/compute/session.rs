@@ -6,8 +6,8 @@ use std::fmt::Display;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Finding;
 use rocwheel_base::paths::SitePath;
-use rocwheel_model::manifest::PublicLibrary;
 
+use super::subject::Subject;
 use super::{excuses, program};
 use crate::smoke::cases::{Case, Suite};
 use crate::smoke::child::Worker;
@@ -27,14 +27,6 @@ pub struct Session<'a> {
     worker: Worker<'a>,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
-}
-
-/// A suite whose library is installed.
-pub struct Subject<'a> {
-    pub suite: Suite,
-    pub library: &'a PublicLibrary,
-    /// The library whose kernels do the work, which may be the same one.
-    pub backend: &'a PublicLibrary,
 }
 
 impl<'a> Session<'a> {
@@ -175,16 +167,6 @@ impl<'a> Session<'a> {
             library: Some(suite),
             ..check.on(self.usable.device)
         });
-    }
-}
-
-impl Subject<'_> {
-    /// Once a call has been found, it is the backend that answers it.
-    pub fn blamed_for(&self, failure: &Failure) -> &PublicLibrary {
-        match failure.fault {
-            Fault::CannotLoad(_) | Fault::Raised(_) | Fault::NoSuchFunction => self.library,
-            _ => self.backend,
-        }
     }
 }
 
