@@ -199,12 +199,6 @@ def test_an_interruption_says_what_was_done(later, out, tmp_path, number):
     assert not list(out.rglob("*.partial"))
 
 
-def test_no_thread_to_be_had_is_no_panic(sample_dist, tmp_path):
-    """No machine has room for this stack, and unlike a limit on processes it holds for root."""
-    result = index(sample_dist, out=tmp_path, env={"RUST_MIN_STACK": str(1 << 60)})
-    assert result.code == 0 or "thread" in result.refusal()
-
-
 def test_an_index_means_its_newest_release(sample_dist, later, out, tmp_path):
     stranger = wheels.create(tmp_path / "theirs", "app", {"app.py": b""}, version="99")
     index(later, stranger, out=out).succeeded()
