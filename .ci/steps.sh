@@ -23,7 +23,7 @@ step() {
 install_packages() {
   local sudo packages=(
     binutils chromium clang-19 clang-tools-19 cmake debian-archive-keyring elfutils g++ git
-    gcc-mingw-w64-x86-64-win32 lld-19 llvm-19 pkgconf wine wine64 wine64-preloader zstd
+    gcc-mingw-w64-x86-64-win32 git-lfs lld-19 llvm-19 pkgconf sqlite3 wine wine64 wine64-preloader zstd
   )
   dpkg --status "${packages[@]}" >/dev/null 2>&1 && return
   sudo=$([ "$(id -u)" -eq 0 ] || echo sudo)

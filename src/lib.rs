@@ -2,6 +2,8 @@
 //!
 //! docs/architecture.md is the map. Nothing here is a public Rust API.
 
+#[cfg(all(feature = "python", not(test)))]
+mod c_entry;
 pub mod cli;
 mod diff;
 pub mod fuzz;

@@ -46,26 +46,38 @@ fn simulate(
     time_limit: Option<u64>,
     command: Vec<OsString>,
 ) -> PyResult<i32> {
+    let own_file: PathBuf = module.getattr("__file__")?.extract()?;
+    run_simulated(&own_file, &manifest, target, time_limit, &command).map_err(|error| {
+        pyo3::exceptions::PyOSError::new_err((error.raw_os_error(), error.kind().to_string()))
+    })
+}
+
+/// The command's exit code, or its signal negated. The error is that it could not be started.
+#[cfg(target_os = "linux")]
+pub fn run_simulated(
+    module: &std::path::Path,
+    manifest: &std::path::Path,
+    target: &str,
+    time_limit: Option<u64>,
+    command: &[OsString],
+) -> std::io::Result<i32> {
     use std::os::unix::process::ExitStatusExt;
 
-    use pyo3::exceptions::PyOSError;
     use rocwheel_runtime::simulation::{DEFAULT_TIME_LIMIT, run};
 
     let request = run::Request {
-        module: &module.getattr("__file__")?.extract::<PathBuf>()?,
-        manifest: &manifest,
+        module,
+        manifest,
         target,
         time_limit: time_limit.unwrap_or(DEFAULT_TIME_LIMIT),
-        command: &command,
+        command,
     };
     match run::run(&request) {
-        Ok(Ok(status)) => Ok(status
-            .code()
-            .unwrap_or(-status.signal().unwrap_or_default())),
-        Ok(Err(error)) => {
-            let cause = error.kind().to_string();
-            Err(PyOSError::new_err((error.raw_os_error(), cause)))
-        }
+        Ok(ran) => ran.map(|status| {
+            status
+                .code()
+                .unwrap_or(-status.signal().unwrap_or_default())
+        }),
         Err(error) => Ok(crate::cli::refuse(&error, false)),
     }
 }
@@ -78,21 +90,11 @@ fn work(py: Python<'_>, rocm_sdk: Py<PyAny>) {
 /// The function of the smoke test's worker script that calls the installed `rocm_sdk`.
 struct InstalledSdk(Py<PyAny>);
 
-impl InstalledSdk {
+impl RocmSdk for InstalledSdk {
     fn call(&self, request: &SdkRequest, load: bool) -> Result<Vec<PathBuf>, String> {
         let arguments = (&request.python_path, &request.short_names, load);
         let files = Python::attach(|py| self.0.call1(py, arguments)?.extract(py));
         files.map_err(|exception: PyErr| exception.to_string())
-    }
-}
-
-impl RocmSdk for InstalledSdk {
-    fn find(&self, request: &SdkRequest) -> Result<Vec<PathBuf>, String> {
-        self.call(request, false)
-    }
-
-    fn load(&self, request: &SdkRequest) -> Result<(), String> {
-        self.call(request, true).map(drop)
     }
 }
 

@@ -13,6 +13,7 @@ from support.commands import ROOT, build, run
 from support.environments import Environment
 from support.frameworks import Author
 from support.inputs import put
+from support.remedies import with_compiler
 from support.smoke import Machine
 from support.windows import IS_NATIVE, Windows
 
@@ -135,6 +136,12 @@ def environment(sample_dist, tmp_path):
 def two_family_dist(sample_sdk, shared_dist):
     """The sample's wheels for gfx110X-dgpu and gfx90a. Do not change them."""
     return shared_dist("two-family-dist", sample_sdk, "--family", "gfx110X-dgpu,gfx90a")
+
+
+@pytest.fixture(scope="session")
+def compiler_dist(sample_sdk, shared):
+    """The sample's device wheels, with a devel wheel and a stand-in hipcc. Do not change them."""
+    return shared("compiler", lambda out: with_compiler(sample_sdk, out)) / "dist"
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import pytest
 from support.commands import CORE, check, rocwheel
 from support.environments import replaced
 from support.hip import rocm_sdk_run
+from support.remedies import follow
 
 pytestmark = pytest.mark.corpus
 
@@ -53,6 +54,7 @@ def test_the_smoke_test_finds_it_with_no_gpu(corpus_environment, tmp_path):
 
     result, _, probe = smoke(corpus_environment, "--no-gpu", **{SWITCH: "1"})
     assert (result.code, result.json["first"]["code"]) == (1, "defective-library")
+    assert follow(result.json["first"]["remedy"], **{SWITCH: "1"}) == {SWITCH: "0"}
 
 
 @pytest.mark.scheduled

@@ -16,6 +16,7 @@ from support import native, wheels
 from support.commands import CORE, LIBRARIES, UNPRIVILEGED, build, check, run
 from support.environments import Environment, replaced
 from support.inputs import as_artifacts, put, stage
+from support.remedies import follow
 
 FAMILY = ("--family", "gfx110X-dgpu")
 ROOT = "_rocm_sdk_devel"
@@ -124,7 +125,7 @@ def test_without_the_devel_wheel(devel_dist, tmp_path):
     environment = Environment.create(tmp_path).install(devel_dist, installer="uv")
     process = sdk_command(environment, "path", "--root", check=False)
     assert (process.returncode, process.stdout) == (1, "")
-    assert 'pip install "rocm[devel]==6.4.0"' in process.stderr
+    assert '--index-url INDEX "rocm[devel]==6.4.0"' in process.stderr
     code = "from rocm_sdk._devel import get_devel_root\n"
     code += "try: get_devel_root()\nexcept ImportError: print('absent')"
     assert environment.evaluate(code) == "absent"
@@ -261,7 +262,8 @@ def test_device_wheels_come_and_go(devel_sdk, tmp_path):
     index = environment.site / ROOT / INDEX
     assert index.samefile(environment.site / "_rocm_sdk_libraries" / INDEX)
     index.unlink()
-    sdk_command(environment, "init")
+    remedy = check(environment.root).only("missing-kernel-file")["remedy"]
+    follow(remedy, prelude=f"PATH={environment.root}/bin:$PATH")
     check(environment.root).succeeded()
     environment.pip("uninstall", "--yes", "rocm-sdk-device-gfx1100")
     assert not index.exists()

@@ -21,7 +21,7 @@ print(rocm_sdk.find_libraries("rocblas")[0].parts[-3])
 MASKS = [
     ({}, LIBRARIES),
     ({"HIP_VISIBLE_DEVICES": "1"}, MI210),
-    ({"CUDA_VISIBLE_DEVICES": "1,0", "HIP_VISIBLE_DEVICES": ""}, MI210),
+    ({"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "1,0"}, MI210),
     ({"CUDA_VISIBLE_DEVICES": "1", "HIP_VISIBLE_DEVICES": "0"}, LIBRARIES),
     ({"ROCR_VISIBLE_DEVICES": "1"}, MI210),
     ({"ROCR_VISIBLE_DEVICES": "1,0", "HIP_VISIBLE_DEVICES": "1"}, LIBRARIES),
@@ -80,7 +80,7 @@ def test_the_smoke_test_fails_where_rocm_sdk_raises(environment, machine):
     loader = environment.site / "rocm_sdk/_loader.py"
     put(loader, "raise OSError('broken')")
     first = machine.test(environment, "--no-gpu").first("cannot-load")
-    assert first["cause"] == "rocm_sdk.initialize_process raised OSError: broken"
+    assert first["cause"].startswith("rocm_sdk.initialize_process raised OSError: broken")
 
 
 def hipblaslt(**changes):

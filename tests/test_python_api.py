@@ -62,7 +62,7 @@ def test_each_way_of_not_finding_a_library_has_its_exception(environment):
     environment.pip("uninstall", "rocm-sdk-libraries-gfx110x-dgpu", installer="uv")
     (environment.site / LIBRARIES).mkdir(exist_ok=True)
     assert failure("rocblas").startswith("ModuleNotFoundError")
-    assert 'pip install "rocm[libraries]==6.4.0"' in failure("rocblas")
+    assert '--index-url INDEX "rocm[libraries]==6.4.0"' in failure("rocblas")
 
 
 @pytest.mark.parametrize("module", ["native", "absent", "unloadable", "free-threaded"])

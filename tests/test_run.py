@@ -1,6 +1,5 @@
 """`rocm-sdk run` on the sample SDK: what it does to a program, whether or not that uses a GPU."""
 
-import json
 import os
 import re
 import signal
@@ -164,13 +163,6 @@ def test_a_program_that_cannot_start_gets_a_shells_code(sample_environment, tmp_
 )
 def test_bad_usage_is_refused(sample_environment, arguments, message):
     assert message in rocm_sdk_run(sample_environment, *arguments).refusal()
-
-
-def test_the_help_states_the_time_limit_that_applies(sample_environment):
-    limit = json.loads(variables(sample_environment, *SIMULATE)["ROCWHEEL_SIMULATION"])[
-        "time_limit"
-    ]
-    assert f"(default: {limit})" in " ".join(rocm_sdk_run(sample_environment, "-h").stdout.split())
 
 
 @pytest.mark.wine

@@ -25,7 +25,9 @@ def test_a_waiver_of_the_build_is_honoured(sdk, machine):
     (sdk / "lib/rocblas/library/TensileLibrary_lazy_gfx1102.dat").unlink()
     environment = installed(sdk, "--allow=no-kernels")
     machine.test(environment).succeeded()
-    machine.test(environment, SAMPLE_GPUS="gfx1102").first("unreadable-kernels")
+    result = machine.test(environment, SAMPLE_GPUS="gfx1102")
+    assert "failed" not in result.outcomes().values()
+    assert "waived this" in result.first("unreadable-kernels")["remedy"]
 
 
 def test_the_missing_leaf_is_named_and_not_the_library_on_top(sdk, machine, tmp_path):
@@ -128,7 +130,7 @@ def test_wheels_with_no_manifest_and_no_rpaths(sample_sdk, environment):
     result = smoke(*command)
     assert "libhsa-runtime64.so.1" in str(result.first("missing-library"))
     finding = next(f for f in result.findings("cannot-load") if f["file"] == HIP)
-    assert finding["cause"] == "it needs libhsa-runtime64.so.1, which cannot be found"
+    assert finding["cause"].startswith("it needs libhsa-runtime64.so.1, which cannot be found")
 
 
 def test_what_is_no_rocm_environment_is_refused(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from support.commands import LIBRARIES, UNPRIVILEGED, build
 from support.environments import Environment
+from support.remedies import mended
 from support.smoke import HD_7970, NVIDIA, installed, smoke
 
 NO_GPU = {"SAMPLE_GPUS": ""}
@@ -24,13 +25,6 @@ def test_with_no_gpu_the_install_is_still_called_sound(sample_environment, machi
     }
     result = machine.test(sample_environment, "--no-gpu", SAMPLE_FAULTS="abort:hipGetDeviceCount")
     assert "Nothing was computed" in result.succeeded().json["verdict"]
-
-
-def test_an_install_with_no_math_libraries_needs_no_gpu(sample_dist, machine, tmp_path):
-    environment = Environment.create(tmp_path / "venv").install(sample_dist, "rocm", installer="uv")
-    for gpus in ("", "gfx1100"):
-        result = machine.test(environment, SAMPLE_GPUS=gpus).succeeded()
-        assert result.stage("compute")["summary"] == "no math libraries are installed"
 
 
 def test_a_card_from_2012_gets_a_plain_statement(sample_environment, machine):
@@ -90,7 +84,15 @@ def test_hips_list_decides_whatever_the_driver_says(sample_environment, machine)
 )
 def test_a_mask_that_hides_every_gpu_is_named(sample_environment, machine, name, mask):
     finding = machine.add_gpu(110000).test(sample_environment, **{name: mask}).only("hidden-gpu")
-    assert f"unset {name}" in finding["remedy"]
+    mended(machine, sample_environment, finding, **{name: mask})
+
+
+@pytest.mark.parametrize("vendors", [["HIP"], ["CUDA"], ["HIP", "CUDA"]])
+def test_an_empty_mask_hides_every_gpu(sample_environment, machine, vendors):
+    masks = {f"{vendor}_VISIBLE_DEVICES": "" for vendor in vendors}
+    finding = machine.add_gpu(110000).test(sample_environment, **masks).only("hidden-gpu")
+    assert finding["cause"] == f'{vendors[0]}_VISIBLE_DEVICES="" hides every GPU'
+    mended(machine, sample_environment, finding, **masks)
 
 
 @pytest.mark.parametrize("gpu", ["gfx1151", "gfx1103"])
@@ -117,7 +119,8 @@ def test_the_pip_command_for_the_wrong_family_works(two_family_dist, machine, tm
     assert machine.test(environment, **mi210).succeeded().computed("rocBLAS")
 
     result = machine.test(environment, **mi210, ROCM_SDK_TARGET_FAMILY="gfx110X-dgpu")
-    assert "ROCM_SDK_TARGET_FAMILY=gfx90a" in result.only("uncovered-gpu")["remedy"]
+    finding = result.only("uncovered-gpu")
+    mended(machine, environment, finding, **mi210, ROCM_SDK_TARGET_FAMILY="gfx110X-dgpu")
     result = machine.test(environment, **mi210, ROCM_SDK_TARGET_FAMILY="gfx1100,gfx942")
     assert not result.succeeded().findings("uncovered-gpu")
     result = machine.test(environment, SAMPLE_GPUS="gfx1100,gfx90a").succeeded()

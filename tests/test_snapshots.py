@@ -26,6 +26,7 @@ MASKS = {
     r"\b\d+(\.\d+)? [kKMG]?B\b": SIZE,
     r"\[size] -> \[size]": SIZE,
     r"manylinux_\d+_\d+_" + platform.machine() + r"(?=\.whl|\s\s|$| ->)": "[tag]",
+    r"/python3\.\d+/": "/python/",
     r", glibc \d+\.\d+": ", glibc [version]",
     r"^rocwheel \d\S*$": "rocwheel [version]",
 }

@@ -132,7 +132,7 @@ def test_console_scripts_run_from_the_devel_root(windows, installed, tmp_path):
     assert status.split()[-1] == "0xc0000005"
 
     report = json.loads(installed.script("rocm-sdk", "test", "--json").stdout)
-    assert "3 of 3 tools run" in report["stages"][3]["summary"]
+    assert "3 of 3 tools start" in report["stages"][3]["summary"]
 
 
 def test_device_wheels(windows, windows_trees, tmp_path):

@@ -53,6 +53,10 @@ def preload_libraries(*shortnames: str, rtld_global: bool = True) -> None:
         from . import _loader
 
         _loader.prepare_installed()
+    elif "miopen" in shortnames:
+        from . import _home
+
+        _home.provide()
     if not all(_extension.preload(name, rtld_global) for name in shortnames):
         from . import _loader
 
@@ -77,9 +81,12 @@ def initialize_process(
 
     Preloads `preload_shortnames` and then, with `env_override`, those that
     ROCM_SDK_PRELOAD_LIBRARIES lists. `check_version` is a version with `*` wildcards, or a compiled
-    pattern; a mismatch is a UserWarning, or a RuntimeError with `fail_on_version_mismatch`. Other
-    arguments are ignored, so that a caller written for a later release works.
+    pattern. A mismatch, like a mix of wheels from two releases, is a UserWarning, or a RuntimeError
+    with `fail_on_version_mismatch`. Other arguments are ignored, so that a caller written for a
+    later release works.
     """
+    # First, because a mix may crash as it loads.
+    _complain(_dist_info.mixed_releases(), fail_on_version_mismatch)
     preload_libraries(*(preload_shortnames or ()), rtld_global=rtld_global)
     if env_override and (listed := os.environ.get(_PRELOAD_VARIABLE)):
         names = listed.replace(";", " ").replace(",", " ").split()
@@ -88,12 +95,17 @@ def initialize_process(
         except (ImportError, OSError) as error:
             remedy = f"Correct or unset {_PRELOAD_VARIABLE}, which is {listed!r}."
             raise RuntimeError(f"Could not preload libraries: {error} {remedy}") from error
-    if check_version and (mismatch := _version_mismatch(check_version)):
-        if fail_on_version_mismatch:
-            raise RuntimeError(mismatch)
+    if check_version:
+        _complain(_version_mismatch(check_version), fail_on_version_mismatch)
+
+
+def _complain(mismatch: str | None, is_fatal: bool) -> None:
+    if mismatch and is_fatal:
+        raise RuntimeError(mismatch)
+    if mismatch:
         import warnings
 
-        warnings.warn(mismatch, UserWarning, stacklevel=2)
+        warnings.warn(mismatch, UserWarning, stacklevel=3)
 
 
 def devices() -> list[Device]:

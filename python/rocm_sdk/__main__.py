@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import _devel, _extension, _release
+from . import _devel, _dist_info, _extension, _release
 
 _FOLDERS = (
     ("--root", ".", "its root, for ROCM_PATH"),
@@ -85,7 +85,7 @@ def _add_run(add_parser: Callable[..., argparse.ArgumentParser]) -> argparse.Arg
         "--time-limit",
         metavar="SECONDS",
         type=int,
-        help="how long one simulated kernel may take (default: 120)",
+        help="how long one simulated kernel may take (default: as in `rocm-sdk test`)",
     )
     run.add_argument(
         "program", metavar="COMMAND", nargs=argparse.REMAINDER, help="a program and its arguments"
@@ -119,21 +119,20 @@ def _devel_root(arguments: argparse.Namespace) -> int:
 
 
 def _run_natively(command: str, flags: list[str]) -> int:
-    if module := _extension.native():
-        # The test covers the devel root, and reports a tool that cannot start for want of it.
-        if command == "test" and not {"--list", "--help", "-h"} & set(flags):
-            with contextlib.suppress(ImportError):
-                _devel.get_devel_root()
-        # As in rocwheel's own command, Ctrl-C must not wait for the native code to return.
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-        return int(module.main(["rocm-sdk", command, *flags]))
-    print(
-        "error: rocm-sdk-core is not installed, or has no extension module that this Python can "
-        f"load.\nReinstall it, or install rocwheel here and run `rocwheel {command}`.",
-        file=sys.stderr,
-    )
-    return 2
+    try:
+        commands = _extension.commands()
+    except ImportError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    # The test covers the devel root, and reports one that cannot be expanded.
+    is_whole_test = command == "test" and not {"--list", "--help", "-h"} & set(flags)
+    if is_whole_test and not _dist_info.mixed_releases():
+        with contextlib.suppress(ImportError):
+            _devel.get_devel_root()
+    # As in rocwheel's own command, Ctrl-C must not wait for the native code to return.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return int(commands.main(["rocm-sdk", command, *flags]))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,16 @@ import errno
 import os
 from pathlib import Path
 
+from . import _dist_info
 from ._devel_wheel import Devel
+
+_AS_OWNER = "Run `rocm-sdk init` once as the user who installed it, while it can be written"
+
+
+class ExpansionError(ImportError):
+    def __init__(self, root: Path, cause: str, remedy: str) -> None:
+        super().__init__(f"Cannot expand {root}: {cause}. {remedy}")
+        self.cause, self.remedy = cause, remedy
 
 
 def get_devel_root() -> Path:
@@ -39,7 +48,7 @@ def _expanded(devel: Devel, distrust: bool = False) -> Path:
         else:
             _expand.expand(devel, distrust)
     except _expand.FAILURES as error:
-        raise ImportError(f"Cannot expand {devel.root}: {error}. {_remedy(error)}") from error
+        raise ExpansionError(devel.root, str(error), _remedy(devel, error)) from error
     return devel.root
 
 
@@ -49,15 +58,29 @@ def expanded_root() -> Path | None:
     return devel.root if devel.is_current() else None
 
 
-def _remedy(error: Exception) -> str:
+def trouble() -> dict[str, object] | None:
+    """What keeps the root from working as it should, for the smoke test."""
+    devel = Devel()
+    try:
+        get_devel_root()
+    except ExpansionError as error:
+        cause, remedy = f"it cannot be expanded, so the compilers fail: {error.cause}", error.remedy
+        return {"root": devel.root.name, "cause": cause, "remedy": remedy, "is_usable": False}
+    if not devel.is_copied_apart():
+        return None
+    cause = "its hard links have become copies, so a program may load a library twice"
+    return {"root": devel.root.name, "cause": cause, "remedy": f"{_AS_OWNER}.", "is_usable": True}
+
+
+def _remedy(devel: Devel, error: Exception) -> str:
+    from . import _pip
+
     number = error.errno if isinstance(error, OSError) else None
     if number in (errno.EACCES, errno.EPERM, errno.EROFS):
-        return (
-            "This install is read-only. Run `rocm-sdk init` once as the user who installed it, or "
-            "install ROCm in a virtual environment of your own."
-        )
+        own = "install ROCm in a virtual environment of your own"
+        return f"This install is read-only. {_AS_OWNER}, or {own}."
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "Free some space, and run `rocm-sdk init` again."
     if number in (errno.EMFILE, errno.ENFILE, errno.ENOMEM) or isinstance(error, RuntimeError):
         return "Raise that limit (`ulimit -a` lists them), and run `rocm-sdk init` again."
-    return "Reinstall the ROCm wheels with `pip install --force-reinstall`."
+    return _dist_info.mixed_releases() or _pip.reinstall(*devel.installed)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
-import os
 from pathlib import Path
 
 from . import _dist_info, _release
@@ -17,16 +15,11 @@ class Devel:
         for family in (_dist_info.installed_family(), *_dist_info.AVAILABLE_TARGET_FAMILIES):
             if family or not packages["devel"].is_target_specific:
                 self.name = packages["devel"].get_dist_package_name(family)
-                spec = importlib.util.find_spec(self.name.replace("-", "_"))
-                # An uninstall can leave a folder, which Python takes for a package with no origin.
-                if spec and spec.origin:
-                    self.package = Path(spec.origin).parent
+                if folder := _dist_info.package_folder(self.name.replace("-", "_")):
+                    self.package = Path(folder)
                     break
         else:
-            raise ModuleNotFoundError(
-                "The ROCm devel wheel is not installed. Run `pip install "
-                f'"rocm[devel]=={_dist_info.__version__}"` with the index that ROCm came from.'
-            )
+            raise packages["devel"].not_installed()
         self.tar = self.package / "_devel.tar"
         self.lock = self.package / "_devel.lock"
         self.site = self.package.parent
@@ -40,11 +33,8 @@ class Devel:
             names = [libraries.get_dist_package_name(family), *devices]
             payloads |= dict.fromkeys(names, libraries.get_py_package_name(family))
         # By name: the `.dist-info` folder.
-        self.installed = {
-            entry.partition("-")[0].lower().replace("_", "-"): self.site / entry
-            for entry in os.listdir(self.site)  # noqa: PTH208
-            if entry.endswith(".dist-info")
-        }
+        installed = _dist_info.installed_wheels(str(self.site))
+        self.installed = {name: Path(folder) for name, folder in installed.items()}
         # By `.dist-info` folder: the payload's name.
         self.runtime = {
             self.installed[name.lower()]: payload
@@ -53,9 +43,22 @@ class Devel:
         }
 
     def mark(self, dist_info: Path) -> Path:
-        """Exists once a wheel is linked. Its RECORD lists this, so an upgrade removes it."""
+        """Exists once a wheel is linked. Its RECORD lists this, so an upgrade removes it.
+
+        It is empty, unless the file system refused hard links and the files had to be copied.
+        """
         return self.links.with_name(f"{dist_info.stem}.linked")
 
     def is_current(self) -> bool:
         marks = [self.links, *map(self.mark, self.runtime)]
         return not self.tar.exists() and all(mark.exists() for mark in marks)
+
+    def is_copied_apart(self) -> bool:
+        """Whether hard links have become copies, as `cp -r` and some image builders leave them."""
+        if any(self.mark(dist_info).stat().st_size for dist_info in self.runtime):
+            return False
+        hip = _dist_info.ALL_PACKAGES["core"].libraries().get("amdhip64")
+        if hip is None:
+            return False
+        link = self.root / hip.relative_path.partition("/")[2]
+        return link.exists() and hip.path.exists() and not link.samefile(hip.path)

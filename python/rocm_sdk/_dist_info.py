@@ -19,6 +19,15 @@ AVAILABLE_TARGET_FAMILIES = list(_release.FAMILIES)
 DEFAULT_TARGET_FAMILY = next(iter(_release.FAMILIES), None)
 
 
+def package_folder(name: str) -> str | None:
+    """The folder of a package, if it is installed."""
+    import importlib.util
+
+    spec = importlib.util.find_spec(name)
+    # An uninstall can leave a folder, which Python takes for a package with no origin.
+    return spec.origin.rpartition(os.sep)[0] if spec and spec.origin else None
+
+
 class PackageEntry:
     def __init__(self, logical_name: str, dist_package_template: str) -> None:
         self.logical_name = logical_name
@@ -48,17 +57,15 @@ class PackageEntry:
             host = ALL_PACKAGES["libraries"].get_py_package(target_family)
             folders = (host and host.submodule_search_locations) or []
             return any(map(os.path.exists, (self._manifest(f, target_family) for f in folders)))
-        spec = self.get_py_package(target_family)
-        return spec is not None and spec.origin is not None
+        return package_folder(self.get_py_package_name(target_family)) is not None
 
     def manifest_path(self) -> str | None:
         """The path of the wheel's manifest, if the wheel is installed."""
         family = installed_family() if self.is_target_specific else None
-        spec = self.get_py_package(family) if family or not self.is_target_specific else None
-        # An uninstall can leave an empty folder, which Python takes for a package with no origin.
-        if spec is None or spec.origin is None:
+        if self.is_target_specific and not family:
             return None
-        return self._manifest(spec.origin.rpartition(os.sep)[0], family)
+        folder = package_folder(self.get_py_package_name(family))
+        return folder and self._manifest(folder, family)
 
     def _manifest(self, folder: str, family: str | None) -> str:
         return f"{folder}/.rocwheel/{self.get_dist_package_name(family)}.json"
@@ -69,11 +76,13 @@ class PackageEntry:
 
         if path := self.manifest_path():
             return _manifest.read(path)
-        extra = "" if self.logical_name == "core" else f"[{self.logical_name}]"
-        raise ModuleNotFoundError(
-            f"The ROCm {self.logical_name} wheel is not installed. Run "
-            f'`pip install "rocm{extra}=={__version__}"` with the index it came from.'
-        )
+        raise self.not_installed()
+
+    def not_installed(self) -> ModuleNotFoundError:
+        from . import _pip
+
+        remedy = _pip.install("" if self.logical_name == "core" else self.logical_name)
+        return ModuleNotFoundError(f"The ROCm {self.logical_name} wheel is not installed. {remedy}")
 
 
 ALL_PACKAGES = {name: PackageEntry(name, template) for name, template in _release.PACKAGES.items()}
@@ -101,6 +110,35 @@ class LibraryEntry:
 
 
 ALL_LIBRARIES = {name: LibraryEntry(name) for name in _release.LIBRARIES}
+
+
+def installed_wheels(site: str) -> dict[str, str]:
+    """The `.dist-info` folders of ROCm's binary wheels, by normalized name."""
+    return {
+        entry.partition("-")[0].lower().replace("_", "-"): f"{site}{os.sep}{entry}"
+        for entry in os.listdir(site)  # noqa: PTH208
+        if entry.startswith(("rocm_sdk_", "rocm_profiler-")) and entry.endswith(".dist-info")
+    }
+
+
+def mixed_releases() -> str | None:
+    """The message about wheels that an upgrade has left behind, if there are any."""
+
+    def release(version: str) -> str:
+        """A post-release may replace only some of a release's wheels."""
+        before, _, after = version.partition(".post")
+        return before + after.lstrip("0123456789")
+
+    core = package_folder(ALL_PACKAGES["core"].get_py_package_name())
+    folders = installed_wheels(core.rpartition(os.sep)[0]).items() if core else ()
+    versions = {name: path.removesuffix(".dist-info").rpartition("-")[2] for name, path in folders}
+    others = [f"{name} {v}" for name, v in versions.items() if release(v) != release(__version__)]
+    if not others:
+        return None
+    return (
+        f"ROCm is {__version__}, but these wheels are of another release: "
+        f"{', '.join(sorted(others))}. Run `rocm-sdk test --no-gpu` for the command that mends it."
+    )
 
 
 def discover_current_target_family() -> str | None:

@@ -141,11 +141,12 @@ def _link(devel: Devel, own_dist_info: Path, distrust: bool) -> None:
         theirs = (path for path, owner in owners.items() if owner == dist_info)
         _record.enter(dist_info, dict.fromkeys(theirs, Row()))
 
+    copies: dict[Path, Path] = {}
     for path, (source, owner) in files.items():
         link = _long(devel.site / path)
         is_linked = owner in marks and marks[owner].exists() and link.exists()
         if source != path and (distrust or not is_linked):
-            _hard_link(_long(devel.site / source), link)
+            _hard_link(_long(devel.site / source), link, copies)
     for path, (target, _) in symlinks.items():
         link = devel.site / path
         # One that leads nowhere is replaced.
@@ -155,22 +156,29 @@ def _link(devel: Devel, own_dist_info: Path, distrust: bool) -> None:
             link.symlink_to(os.path.relpath(target, _parent(path)))
     for mark in marks.values():
         mark.touch()
+        if copies:
+            mark.write_bytes(b"copied")
     if distrust:
         # A write to a hard link damages the runtime wheel's file too.
         _refuse(_record.fault(_long(devel.site / path), row) for path, row in sizes.items())
 
 
-def _hard_link(source: Path, link: Path) -> None:
-    """A program or library finds its companions from its own path, which a symlink would change."""
+def _hard_link(source: Path, link: Path, copies: dict[Path, Path]) -> None:
+    """A program or library finds its companions from its own path, which a symlink would change.
+
+    `copies` has the first copy of each file that could not be linked.
+    """
     link.parent.mkdir(parents=True, exist_ok=True)
     if link.exists() and link.samefile(source):
         return
     link.unlink(missing_ok=True)
     try:
-        os.link(os.path.realpath(source), link)
+        # A library's names must be one file, or a process that opens two of them loads it twice.
+        os.link(copies.get(source) or os.path.realpath(source), link)
     except OSError:
-        # exFAT and some network drives have no hard links.
+        # exFAT has no hard links, and uv's symbolic links may lead to another file system.
         shutil.copy(source, link)
+        copies.setdefault(source, link)
 
 
 def _can_symlink(devel: Devel) -> bool:

@@ -6,25 +6,53 @@ import functools
 import importlib
 import importlib.util
 import os
-import sys
 from types import ModuleType
 
-from . import _dist_info
+from . import _c_entry, _dist_info
+
+_CORE = _dist_info.ALL_PACKAGES["core"]
 
 
 @functools.cache
 def native() -> ModuleType | None:
     """The extension module in the core wheel, if it has one that suits this Python."""
-    name = _dist_info.ALL_PACKAGES["core"].get_py_package_name() + "._native"
+    name = f"{_CORE.get_py_package_name()}._native"
     try:
         spec = importlib.util.find_spec(name)
-        # A free-threaded Python offers to import an abi3 module, and then crashes.
-        abi3 = ("_native.abi3.so", "_native.pyd")
-        if spec is None or ("free-threading" in sys.version and str(spec.origin).endswith(abi3)):
-            return None
-        return importlib.import_module(name)
+        is_fit = spec is not None and _c_entry.can_import(str(spec.origin))
+        return importlib.import_module(name) if is_fit else None
     except ImportError:
         return None
+
+
+def commands() -> ModuleType | _c_entry.CEntry:
+    """What has the module's `main` and `simulate`. Raises ImportError with why nothing does."""
+    if module := native():
+        return module
+    from pathlib import Path
+
+    from . import _pip, _record
+
+    core, package = _CORE.get_dist_package_name(), _CORE.get_py_package_name()
+    if not (folder := _dist_info.package_folder(package)):
+        raise _CORE.not_installed()
+    site = Path(folder).parent
+    dist_info = _dist_info.installed_wheels(str(site)).get(core)
+    rows = _record.read(Path(dist_info)) if dist_info else {}
+    modules = [path for path in rows if path.startswith(f"{package}/_native.")]
+    if not modules:
+        raise ImportError(
+            f"{core} was packed without rocwheel's runtime for this platform. The libraries work, "
+            "but this command needs it. Ask whoever built the wheels to give `--runtime`."
+        )
+    path = modules[0]
+    try:
+        return _c_entry.CEntry(str(site / path))
+    except (OSError, AttributeError, ImportError) as error:
+        remedy = "Use another Python, or send this message to whoever built the wheels."
+        if _record.fault(site / path, rows[path]):
+            remedy = f"It is not as it was installed. {_pip.reinstall(core)}"
+        raise ImportError(f"this Python cannot load {path}: {error}. {remedy}") from None
 
 
 def preload(name: str, rtld_global: bool) -> bool:

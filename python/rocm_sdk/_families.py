@@ -61,10 +61,9 @@ def nodes(root: Path) -> list[Node]:
 
 def masks() -> dict[str, str]:
     """The variables that hide or reorder GPUs, in the order in which they apply."""
-    hip = "HIP_VISIBLE_DEVICES" if os.environ.get("HIP_VISIBLE_DEVICES") else "CUDA_VISIBLE_DEVICES"
-    # An empty value hides every GPU from ROCr, but HIP takes it for no mask.
-    applies = {"ROCR_VISIBLE_DEVICES": True, hip: bool(os.environ.get(hip))}
-    return {name: os.environ[name] for name in applies if applies[name] and name in os.environ}
+    # One that is set counts, even if it is empty: it then hides every GPU.
+    hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
+    return {name: os.environ[name] for name in ("ROCR_VISIBLE_DEVICES", hip) if name in os.environ}
 
 
 def visible_nodes(root: Path) -> list[Node]:

@@ -60,5 +60,7 @@ def read(file: str) -> dict[str, Library]:
             **{name: Library(name, path, entry) for name, entry in own.items()},
         }
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        remedy = f"Reinstall {path.stem} and rocm from one release."
+        from . import _pip
+
+        remedy = _pip.reinstall(path.stem)
         raise OSError(f"Cannot read {path}: {error}. {remedy}") from None

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import _devel, _dist_info, _extension
+from . import _devel, _dist_info, _extension, _home
 from ._manifest import Library
 
 # As a shell's.
@@ -55,10 +55,13 @@ def _prepare_environment() -> None:
     libraries = [library for library in libraries if not library.comes_with_driver]
     for library in libraries:
         library.set_variables()
+    _home.provide()
     folders = [file.parent for library in libraries for file in _searched_files(library)]
     with contextlib.suppress(ModuleNotFoundError):
         root = _devel.get_devel_root()
         os.environ["ROCM_PATH"] = os.environ["ROCM_HOME"] = str(root)
+        if "HIP_PATH" in os.environ:
+            os.environ["HIP_PATH"] = str(root)
         _put_first("PATH", [root / "bin"])
         if sys.platform != "win32":
             # It has the unversioned names that some programs open.
@@ -96,13 +99,15 @@ def _hand_over(command: Sequence[str]) -> int:
 def _simulate(command: Sequence[str], target: str, time_limit: int | None) -> int:
     if sys.platform != "linux":
         return _fail("--simulate: the simulator is for Linux only\n  Leave it out.", _BAD_USAGE)
-    module = _extension.native()
-    # One that came from an older `--runtime` wheel lacks the function.
-    if module is None or not hasattr(module, "simulate"):
-        cause = "rocm-sdk-core has no up-to-date extension module that this Python can load"
-        return _fail(f"--simulate: {cause}\n  Reinstall it, or use another Python.", _BAD_USAGE)
-    manifest = _dist_info.ALL_PACKAGES["core"].manifest_path()
-    code: int = module.simulate(manifest, target, time_limit, command)
+    try:
+        commands = _extension.commands()
+    except ImportError as error:
+        return _fail(f"--simulate: {error}", _BAD_USAGE)
+    if not hasattr(commands, "simulate"):
+        cause = "rocm-sdk-core was packed with a `--runtime` that is older than the simulator"
+        return _fail(f"--simulate: {cause}\n  Ask for wheels with a newer one.", _BAD_USAGE)
+    manifest = str(_dist_info.ALL_PACKAGES["core"].manifest_path())
+    code: int = commands.simulate(manifest, target, time_limit, command)
     if code < 0:
         _die_of(-code)
     return code

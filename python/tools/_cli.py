@@ -27,6 +27,10 @@ def _run(path: str, needs_devel: bool) -> NoReturn:
         ours = [str(_SITE / folder) for folder in folders if (_SITE / folder).is_dir()]
         if searched := ours + list(filter(None, [os.environ.get(variable)])):
             os.environ[variable] = os.pathsep.join(searched)
+    for variable in _tools.ROOT_VARIABLES:
+        # One that is left from another ROCm would have these tools run that one's compiler.
+        if not Path(os.environ.get(variable, "")).resolve().is_relative_to(_SITE.resolve()):
+            os.environ.pop(variable, None)
     script = _tools.PYTHON_SCRIPTS.get(path)
     path = script or path
     program = _SITE / _tools.PAYLOAD / path
@@ -38,7 +42,7 @@ def _run(path: str, needs_devel: bool) -> NoReturn:
             _hand_over(Path(sys.executable), [sys.executable, str(program), *sys.argv[1:]])
         _hand_over(program, [str(program.with_name(Path(sys.argv[0]).name)), *sys.argv[1:]])
     except OSError as error:
-        remedy = "Install the interpreter that it names, or reinstall the ROCm wheels."
+        remedy = "Run `rocm-sdk test --no-gpu`, which finds what is missing."
         print(f"error: cannot run {program}: {error.strerror}\n  {remedy}", file=sys.stderr)
         sys.exit(_CANNOT_RUN)
 

@@ -46,11 +46,11 @@ static void find_devices(void) {
         count++;
     }
     const char *rocr = getenv("ROCR_VISIBLE_DEVICES"), *hip = getenv("HIP_VISIBLE_DEVICES");
-    if (!hip || !*hip)
+    if (!hip)
         hip = getenv("CUDA_VISIBLE_DEVICES");
     if (rocr)
         apply_mask(rocr);
-    if (hip && *hip)
+    if (hip)
         apply_mask(hip);
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use rocwheel_base::error::{Error, Result};
-use rocwheel_base::finding::Finding;
+use rocwheel_base::finding::{Finding, Severity};
 use rocwheel_base::paths;
 use rocwheel_runtime::simulation::DEFAULT_TIME_LIMIT;
 use rocwheel_runtime::smoke::{self, Check, Depth, Options, Report, Spawner, Stage, StageName};
@@ -16,8 +16,7 @@ use super::{libraries, output};
 // These keep the report to 24 lines.
 const MAX_ROWS_IN_STAGE: usize = 4;
 const MAX_OTHER_FINDINGS: usize = 3;
-/// For a finding other than the first, which is never cut short.
-const MAX_HEADLINE_CHARS: usize = 160;
+const MAX_WAIVED: usize = 2;
 
 /// Run real GEMMs with the installed ROCm wheels, and say why if they cannot run
 #[derive(Args)]
@@ -122,6 +121,7 @@ fn lines(report: &Report) -> Vec<String> {
         lines.extend(rows.iter().map(|row| format!("{:20}{row}", "")));
     }
     lines.push(String::new());
+    lines.extend(waived(report));
 
     let advice = Stage::advice(&report.stages, &report.frameworks);
     let others = advice
@@ -173,11 +173,24 @@ fn headline(alike: &[&Finding]) -> String {
         String::new()
     };
     let file = paths::file_name(file);
-    let line = format!("{severity}[{code}]{times} {file}: {cause}");
-    match line.char_indices().nth(MAX_HEADLINE_CHARS) {
-        Some((end, _)) => format!("{}...", &line[..end]),
-        None => line,
-    }
+    let kind = if alike[0].waived {
+        "waived".to_owned()
+    } else {
+        severity.to_string()
+    };
+    format!("{kind}[{code}]{times} {file}: {cause}")
+}
+
+/// The errors that whoever built the wheels accepted. What they stop is skipped, not passed.
+fn waived(report: &Report) -> Vec<String> {
+    let install = report
+        .stages
+        .iter()
+        .filter(|stage| stage.name == StageName::Install);
+    let mut waived = Vec::from_iter(install.flat_map(|stage| &stage.findings));
+    waived.retain(|finding| finding.waived && finding.severity == Severity::Error);
+    let alike = waived.chunk_by(|a, b| a.code == b.code);
+    first_few(alike.map(headline).collect(), MAX_WAIVED)
 }
 
 fn row(check: &Check) -> String {

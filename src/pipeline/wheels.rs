@@ -186,11 +186,22 @@ fn tools_package(
         }),
         _ => json!({}),
     };
+    // Wheels with no compiler of their own need these to find one.
+    let compiler = &layout.compiler;
+    let has_compiler =
+        (payload.files.keys()).any(|path| compiler.front_ends.matches(&path.in_prefix()));
+    let root_variables = if has_compiler {
+        &compiler.root_variables[..]
+    } else {
+        &[]
+    };
     let table = format!(
         "\"\"\"This wheel's tools. Written by rocwheel.\"\"\"\n\n\
-         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nPYTHON_SCRIPTS = {}\nSEARCH_PATHS = {search_paths}\n",
+         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nPYTHON_SCRIPTS = {}\nSEARCH_PATHS = {search_paths}\n\
+         ROOT_VARIABLES = {}\n",
         json!(paths::file_name(&payload.dir)),
         json!(python_scripts),
+        json!(root_variables),
     );
     let mut members = Member::sources(&package, TOOLS_PACKAGE);
     members.push(Member::text(format!("{package}/_tools.py"), table));

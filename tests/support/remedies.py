@@ -3,10 +3,22 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 
-from .commands import run
+import devel
 
+from . import native
+from .commands import build, run
+from .inputs import put
+
+# The JSON report masks the home folder, and a command with a mask in it may not run.
+UNMASKED = {"HOME": "/", "USER": "", "LOGNAME": ""}
+EVERYTHING = "rocm[libraries-gfx1100,devel]"
+HIPCC = """#!/bin/sh
+root=${HIP_PATH:-${ROCM_PATH:-${0%/bin/hipcc}}}
+"${HIP_CLANG_PATH:-$root/lib/llvm/bin}/clang++" "$@" || { echo "failed to execute"; exit 1; }
+"""
 PRINT_VARIABLES = "import json, os; print(json.dumps(dict(os.environ)))"
 
 
@@ -38,3 +50,19 @@ def follow(remedy, folder=None, *, prelude="", **variables):
         for name, value in after.items()
         if name in variables or (value != before.get(name) and name not in ("_", "SHLVL"))
     }
+
+
+def mended(machine, environment, finding, folder=None, flags=(), **variables):
+    """The test's result after a finding's remedy, which must leave nothing more to do."""
+    variables = follow(finding["remedy"], folder, **variables)
+    result = machine.test(environment, *flags, **variables).succeeded()
+    assert result.json["first"] is None
+    return result
+
+
+def with_compiler(sample_sdk, out):
+    """Builds wheels with a devel wheel, and a hipcc that finds its clang as the real one does."""
+    sdk = devel.add_to(shutil.copytree(sample_sdk, out / "sdk", symlinks=True))
+    put(sdk / "bin/hipcc", HIPCC)
+    native.program(sdk / "lib/llvm/bin/clang++")
+    build(sdk, "--family", "gfx110X-dgpu", "--split", "device", out=out / "dist").succeeded()

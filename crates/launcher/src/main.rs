@@ -29,7 +29,9 @@ fn main() -> ExitCode {
         Err(error) => (env::args_os().next().unwrap_or_default().into(), error),
     };
     let file = file.display();
-    eprintln!("error: cannot run {file}: {error}\n  Reinstall the ROCm wheels.");
+    eprintln!(
+        "error: cannot run {file}: {error}\n  Run `rocm-sdk test --no-gpu`, which finds what is missing."
+    );
     ExitCode::from(CANNOT_RUN)
 }
 

@@ -23,6 +23,7 @@ use crate::plan::{Offer, Release, Split};
 
 const PACKAGE: Sources = sources!["../../../python/rocm_sdk":
     "__init__.py", "__main__.py", "_ctypes_loader.py", "_devel.py", "_devel_wheel.py", "_dist_info.py",
+    "_c_entry.py", "_home.py", "_pip.py",
     "_expand.py", "_extension.py", "_families.py", "_llvm.py", "_loader.py", "_manifest.py",
     "_record.py", "_run.py", "py.typed", "report.py",
 ];

@@ -1,21 +1,31 @@
 //! What is installed in a Python environment, learned from its `.dist-info` folders alone.
 
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rocwheel_base::error::{At, Result};
+use rocwheel_base::sha256::Sha256;
+use rocwheel_model::names;
 
+use crate::record::hash_field;
 use crate::{Headers, RecordEntry, read_record};
 
 #[derive(Debug, Clone)]
 pub struct Distribution {
-    /// As its folder spells it; compare with [`names::same`](rocwheel_model::names::same).
+    /// As its folder spells it; compare with [`names::same`].
     pub name: String,
     pub version: String,
     pub dist_info: PathBuf,
 }
 
 impl Distribution {
+    /// The requirement that names exactly this.
+    pub fn pin(&self) -> String {
+        format!("{}=={}", names::normalized(&self.name), self.version)
+    }
+
     /// What the installer wrote. Paths are relative to site-packages.
     pub fn files(&self) -> Result<Vec<RecordEntry>> {
         let path = self.dist_info.join("RECORD");
@@ -24,10 +34,36 @@ impl Distribution {
             .at(&path)
     }
 
+    /// The files in site-packages that are gone, or whose bytes are not those that were installed.
+    /// This reads them all.
+    pub fn changed_files(&self) -> Result<Vec<String>> {
+        let site = self.dist_info.parent().unwrap_or(&self.dist_info);
+        let is_changed = |file: &RecordEntry| {
+            // Scripts lie outside, and `pip install --target` records them wrongly.
+            let can_tell = file.hash.starts_with("sha256=") && !file.path.starts_with("..");
+            can_tell
+                && !file.path.ends_with(".pyc")
+                && hash_of(&site.join(&file.path)).ok().as_ref() != Some(&file.hash)
+        };
+        let changed = self.files()?.into_par_iter().filter(is_changed);
+        Ok(changed.map(|file| file.path).collect())
+    }
+
     /// `METADATA` or `WHEEL`.
     pub fn headers(&self, file: &str) -> Result<Headers> {
         let path = self.dist_info.join(file);
         Headers::parse(&fs::read(&path).at(&path)?).at(&path)
+    }
+}
+
+fn hash_of(path: &Path) -> io::Result<String> {
+    let (mut file, mut hasher) = (fs::File::open(path)?, Sha256::default());
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hash_field(&hasher.finish())),
+            read => hasher.update(&buffer[..read]),
+        }
     }
 }
 

@@ -84,24 +84,36 @@ impl Pip {
         })
     }
 
-    /// The remedy that installs these requirements from an index of someone else's.
-    pub fn upgrade_from(&self, index: &str, requirement: &str) -> String {
-        let flags = format!("--upgrade --pre --index-url {index}");
-        self.command("install", &flags, &[requirement.to_owned()])
+    /// The commands that move to the newest release of another index. Nothing is removed unless
+    /// that could be installed.
+    pub fn switch_to(&self, index: &str, requirement: String, obsolete: &[String]) -> String {
+        let flags = format!("--force-reinstall --upgrade --pre --index-url {index}");
+        let install = self.command("install", &flags, &[requirement]);
+        match obsolete {
+            [] => install,
+            _ => format!(
+                "{install}, then {}",
+                self.command("uninstall", self.yes(), obsolete)
+            ),
+        }
+    }
+
+    fn yes(&self) -> &'static str {
+        if self.uv_flags.is_some() { "" } else { "--yes" }
     }
 
     /// Whole sentences: "Run `…`, then `…`."
     pub fn remedy(&self, change: &Change) -> String {
         let source = self.source.as_deref().unwrap_or(PLACEHOLDER);
-        let (yes, afresh, pre) = match self.uv_flags {
+        let (afresh, pre) = match self.uv_flags {
             // uv links files from its cache, so that may hold the same damage.
-            Some(_) => ("", " --no-cache --link-mode copy", self.is_prerelease),
-            None => ("--yes", "", false),
+            Some(_) => (" --no-cache --link-mode copy", self.is_prerelease),
+            None => ("", false),
         };
         let reinstall = format!("--force-reinstall --no-deps{afresh} {source}");
         let install = format!("{}{source}", if pre { "--pre " } else { "" });
         let steps = [
-            ("uninstall", yes, &change.uninstall),
+            ("uninstall", self.yes(), &change.uninstall),
             ("install", &reinstall, &change.reinstall),
             ("install", &install, &change.install),
         ];

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::{At, Error, Result};
@@ -15,7 +15,7 @@ use rocwheel_model::layout::{Layout, Role};
 use rocwheel_model::names;
 use rocwheel_model::own_files::DEVEL_TAR;
 use rocwheel_wheel::cache::Cache;
-use rocwheel_wheel::environment::distributions;
+use rocwheel_wheel::environment::{Distribution, distributions};
 use rocwheel_wheel::pip::Pip;
 use walkdir::WalkDir;
 
@@ -34,6 +34,11 @@ impl Tree {
         if installed.is_empty() {
             let remedy = "Install rocm[libraries] there, or name another environment.";
             return Err(Error::new(site.display(), "it has no ROCm wheels", remedy));
+        }
+        if let Some(target) = installed.iter().find_map(lost_link_target) {
+            let cause = format!("its wheels are links to files that are gone, such as {target:?}");
+            let pins = installed.iter().map(Distribution::pin);
+            return Err(Error::new(site.display(), cause, pip.reinstall(pins)));
         }
         let mut tree = Self {
             origin: Origin::Installed {
@@ -123,6 +128,12 @@ impl Tree {
         tree.findings.extend(unsound);
         Ok(tree)
     }
+}
+
+/// uv can install symbolic links into its cache, which may then be cleaned or left out of an image.
+fn lost_link_target(distribution: &Distribution) -> Option<PathBuf> {
+    let link = distribution.dist_info.join("METADATA");
+    fs::read_link(&link).ok().filter(|_| !link.exists())
 }
 
 /// The files in a package's folder, and its empty folders: one of those can hide kernels.

@@ -63,10 +63,19 @@ pub fn judge(wheels: &[Installed], packages: &[Package]) -> (Vec<Finding>, Chang
     let Some(leader) = wheels.iter().min_by_key(rank) else {
         return Default::default();
     };
-    let is_skewed = |wheel: &Installed| wheel.release() != leader.release();
-    let (leftovers, kept): (Vec<_>, Vec<_>) = wheels.iter().partition(|wheel| {
-        is_skewed(wheel) && leader.is_selector() && leader.pin_of(&wheel.name).is_none()
-    });
+    let is_offered = |wheel: &Installed| leader.pin_of(&wheel.name).is_some();
+    let libraries = || {
+        wheels
+            .iter()
+            .filter(|wheel| wheel.role() == Role::Libraries)
+    };
+    // `rocm_sdk` loads only the families that it knows. AMD's selector does not pin all of those.
+    let loads_none = leader.has_extra("libraries-all") && !libraries().any(is_offered);
+    let is_skewed = |wheel: &Installed| {
+        wheel.release() != leader.release() || (loads_none && wheel.role() == Role::Libraries)
+    };
+    let (leftovers, kept): (Vec<_>, Vec<_>) = (wheels.iter())
+        .partition(|wheel| is_skewed(wheel) && leader.is_selector() && !is_offered(wheel));
 
     let (release, version) = (&leader.name, &leader.version);
     let finding = |wheel: &Installed| {

@@ -62,6 +62,8 @@ impl Projects {
 pub struct Compiler {
     pub drivers: PathPatterns,
     pub clang: PathPatterns,
+    pub front_ends: PathPatterns,
+    pub root_variables: Vec<String>,
     pub linker: PathPatterns,
     pub device_libraries: PathPatterns,
     pub other_homes: PathPatterns,
@@ -74,6 +76,8 @@ impl Compiler {
     pub(super) fn extend(&mut self, more: Self) {
         self.drivers.extend(more.drivers);
         self.clang.extend(more.clang);
+        self.front_ends.extend(more.front_ends);
+        self.root_variables.extend(more.root_variables);
         self.linker.extend(more.linker);
         self.device_libraries.extend(more.device_libraries);
         self.other_homes.extend(more.other_homes);

@@ -35,7 +35,7 @@ struct Variables {
 }
 
 /// How a child's environment variables differ from this process's.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Setup {
     pub set: Vec<(String, OsString)>,
     pub unset: Vec<String>,
@@ -44,6 +44,17 @@ pub struct Setup {
 impl Setup {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.set.push((name.to_owned(), value.into()));
+    }
+
+    pub fn without<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self {
+            set: Vec::new(),
+            unset: names.into_iter().map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn touches(&self, name: &str) -> bool {
+        self.unset.iter().any(|own| own == name) || self.set.iter().any(|(own, _)| own == name)
     }
 
     pub fn apply(&self, command: &mut std::process::Command) {
@@ -131,6 +142,11 @@ impl Simulation {
         }
         setup.set("LD_PRELOAD", preloads.join(OsStr::new(":")));
     }
+}
+
+/// The variables that name the folders where libraries keep compiled kernels.
+pub fn cache_variables() -> &'static [String] {
+    &VARIABLES.caches
 }
 
 /// The simulation that this process is itself a part of.

@@ -12,18 +12,17 @@ use rocwheel_base::error::{At, Result};
 use rocwheel_base::interrupt;
 use serde::de::DeserializeOwned;
 
-use super::fault::{Failure, Fault};
-use super::os;
+use super::fault::{Attempt, Failure, Fault};
 use super::protocol::{Job, MARKER, Message};
+use super::{os, output};
 use crate::simulation::Setup;
 
 const START_WORKER: &str = include_str!("scripts/start_worker.py");
+const C_ENTRY: &str = include_str!("../../../../python/rocm_sdk/_c_entry.py");
 const POLL: Duration = Duration::from_millis(20);
 /// A process that is stuck in the GPU driver cannot be killed, and is not waited for.
 const TIME_TO_DIE: Duration = Duration::from_secs(3);
 const MAX_LINE_BYTES: u64 = 1 << 20;
-const KEPT_LINES: usize = 20;
-const KEPT_CHARS: usize = 500;
 
 /// How to start workers.
 #[derive(Debug, Clone)]
@@ -59,6 +58,16 @@ impl Spawner {
         self.worker(Setup::default()).run(job)
     }
 
+    /// Whether a job that failed succeeds in a new process, with this change to its variables.
+    pub fn repeat(&self, attempt: &Attempt, change: &Setup) -> bool {
+        let mut setup = attempt.setup.clone();
+        setup.set.extend_from_slice(&change.set);
+        setup.unset.extend_from_slice(&change.unset);
+        let mut worker = self.worker(setup);
+        worker.time_limit = attempt.time_limit;
+        matches!(worker.answer(attempt.job.clone()), Ok(Ok(_)))
+    }
+
     fn start(&self, setup: &Setup) -> io::Result<Process> {
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(&self.python);
@@ -66,6 +75,7 @@ impl Spawner {
         command
             .args(["-S", "-c", START_WORKER])
             .arg(&self.module)
+            .arg(C_ENTRY)
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer);
@@ -80,26 +90,31 @@ impl Worker<'_> {
     /// The outer error ends the whole test: a Python that does not start, say.
     pub fn run<T: DeserializeOwned>(&mut self, job: &Job) -> Result<Result<T, Failure>> {
         let python = &self.spawner.python;
+        let line = serde_json::to_string(job).map_err(io::Error::from);
+        Ok(match self.answer(line.at(python)? + "\n")? {
+            Ok(answer) => Ok(serde_json::from_value(answer)
+                .map_err(io::Error::from)
+                .at(python)?),
+            Err(failure) => Err(failure),
+        })
+    }
+
+    fn answer(&mut self, job: String) -> Result<Result<serde_json::Value, Failure>> {
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => self.spawner.start(&self.setup).at(python)?,
+            None => self.spawner.start(&self.setup).at(&self.spawner.python)?,
         };
-        let line = serde_json::to_string(job)
-            .map_err(io::Error::from)
-            .at(python)?
-            + "\n";
         if let Some(stdin) = process.child.stdin() {
             // A worker that has died is noticed below, with its last words.
-            let _ = stdin.write_all(line.as_bytes());
+            let _ = stdin.write_all(job.as_bytes());
         }
-        let answer = match process.answer(self.time_limit)? {
-            Ok(answer) => serde_json::from_value(answer)
-                .map_err(io::Error::from)
-                .at(python)?,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        self.process = Some(process);
-        Ok(Ok(answer))
+        let answer = process.answer(Attempt {
+            job,
+            setup: self.setup.clone(),
+            time_limit: self.time_limit,
+        })?;
+        self.process = answer.is_ok().then_some(process);
+        Ok(answer)
     }
 }
 
@@ -109,8 +124,8 @@ struct Process {
 }
 
 impl Process {
-    fn answer(&mut self, time_limit: Duration) -> Result<Result<serde_json::Value, Failure>> {
-        let started = Instant::now();
+    fn answer(&mut self, attempt: Attempt) -> Result<Result<serde_json::Value, Failure>> {
+        let (started, time_limit) = (Instant::now(), attempt.time_limit);
         let (mut function, mut output) = (None, Vec::new());
         let mut ended: Option<(Instant, Fault)> = None;
         let fault = loop {
@@ -133,7 +148,8 @@ impl Process {
                     Some(Message::Calling(name)) => function = Some(name),
                     Some(Message::Done(Ok(answer))) => return Ok(Ok(answer)),
                     Some(Message::Done(Err(fault))) => break fault,
-                    None => keep(&mut output, &line),
+                    None if line.starts_with(MARKER) => {}
+                    None => output::keep(&mut output, &line),
                 },
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => match ended {
@@ -147,6 +163,7 @@ impl Process {
             fault,
             function,
             output,
+            attempt: Box::new(attempt),
         }))
     }
 }
@@ -178,19 +195,4 @@ fn forward_lines(pipe: PipeReader, sender: &SyncSender<String>) {
 
 fn parse(line: &str) -> Option<Message> {
     serde_json::from_str(line.strip_prefix(MARKER)?).ok()
-}
-
-/// Keeps the start and the end of the output, less anything that a terminal would act on.
-fn keep(output: &mut Vec<String>, line: &str) {
-    let printable = line
-        .trim()
-        .chars()
-        .map(|c| if c.is_control() { ' ' } else { c });
-    let line: String = printable.take(KEPT_CHARS).collect();
-    if !line.is_empty() && !line.starts_with(MARKER) {
-        if output.len() == KEPT_LINES {
-            output.remove(KEPT_LINES / 2);
-        }
-        output.push(line);
-    }
 }

@@ -1,12 +1,15 @@
 //! What the user asked for, and what every stage may look at.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
 use rocwheel_base::interrupt;
 
 use super::cases::Suite;
+use super::cause::Causes;
 use super::child::{Spawner, Worker};
 use super::device::Device;
 use super::knowledge::KNOWLEDGE;
@@ -45,6 +48,8 @@ pub struct Context<'a> {
     pub python: Python,
     pub sdk: Sdk,
     pub machine: Machine,
+    pub causes: Causes,
+    pub devel_trouble: OnceLock<Option<Finding>>,
 }
 
 impl<'a> Context<'a> {
@@ -55,6 +60,8 @@ impl<'a> Context<'a> {
             machine: Machine::read(&options.system_root, &spawner.python)?,
             spawner,
             python,
+            causes: Causes::default(),
+            devel_trouble: OnceLock::new(),
         };
         // Under `rocm-sdk run --simulate`, the GPU that HIP lists must not pass for a real one.
         let inherited = simulation::inherited().map(|outer| outer.gpu.target.to_string());

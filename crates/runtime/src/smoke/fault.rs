@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use simulator_protocol::{TIMED_OUT, TIMED_OUT_STATUS};
 
 use super::knowledge::KNOWLEDGE;
+use super::output;
+use crate::simulation::Setup;
 
 /// Why a job has no answer. Its text follows the name of the function that was called.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -74,6 +77,16 @@ pub struct Failure {
     pub function: Option<String>,
     /// The first and last lines that the job printed.
     pub output: Vec<String>,
+    pub attempt: Box<Attempt>,
+}
+
+/// A job as it was run, so that it can be run again.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    /// As it is sent to a worker.
+    pub job: String,
+    pub setup: Setup,
+    pub time_limit: Duration,
 }
 
 impl Failure {
@@ -81,13 +94,6 @@ impl Failure {
     pub fn is_simulators_time_limit(&self) -> bool {
         self.fault == Fault::Exit(TIMED_OUT_STATUS)
             && self.output.iter().any(|line| line.contains(TIMED_OUT))
-    }
-
-    /// The line of output that most likely says what went wrong.
-    pub fn last_words(&self) -> Option<&str> {
-        let mut lines = self.output.iter();
-        let complaint = lines.find(|line| line.to_lowercase().contains("error:"));
-        complaint.or(self.output.last()).map(String::as_str)
     }
 }
 
@@ -99,7 +105,6 @@ impl fmt::Display for Failure {
             self.function.as_deref().unwrap_or("it"),
             self.fault
         )?;
-        self.last_words()
-            .map_or(Ok(()), |words| write!(f, ", saying: {words}"))
+        output::cause(&self.output).map_or(Ok(()), |words| write!(f, ", saying: {words}"))
     }
 }

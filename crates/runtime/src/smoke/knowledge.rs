@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use rocwheel_model::layout::Patterns;
+use rocwheel_model::layout::{Dotted, Patterns};
 use serde::Deserialize;
 
 pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
@@ -15,15 +15,28 @@ pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Knowledge {
     pub amd_index: String,
-    pub wsl_library: String,
+    pub wsl: Wsl,
     pub too_old: Vec<OldCards>,
     pub other_vendors: Vec<Vendor>,
     pub reported_variables: Patterns,
+    pub never_tried_without: Patterns,
+    pub list_variables: Patterns,
+    pub compiler_variables: Vec<String>,
     pub tools_needing_a_gpu: Patterns,
     pub kernel_variables: BTreeMap<String, KernelVariable>,
     pub one_rank: OneRank,
     pub windows_errors: BTreeMap<String, String>,
     pub windows_exceptions: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Wsl {
+    pub library: String,
+    pub file: String,
+    pub folders: Vec<String>,
+    pub switch: String,
+    pub on_by_default_since: Dotted,
 }
 
 #[derive(Deserialize)]

@@ -4,6 +4,7 @@
 //! This process only reads files. Whatever touches a library happens in a [`worker`].
 
 mod cases;
+mod cause;
 mod child;
 mod context;
 mod device;
@@ -12,6 +13,7 @@ mod fault;
 mod knowledge;
 mod machine;
 mod os;
+mod output;
 mod privacy;
 mod probe;
 mod protocol;
@@ -22,9 +24,10 @@ mod simulate;
 mod simulation;
 mod stages;
 mod verdict;
+mod waivers;
 mod worker;
 
-use rocwheel_base::error::Result;
+use rocwheel_base::error::{Error, Result};
 use rocwheel_check::frameworks::with_broken_named;
 
 pub use child::Spawner;
@@ -38,12 +41,20 @@ pub use verdict::levels;
 pub use worker::{RocmSdk, work};
 
 use context::Context;
+use explain::elsewhere;
 use probe::Probe;
 use python::Python;
 use stages::{compute, frameworks, gpus, install, load, pytorch, system};
 use verdict::Verdict;
 
 pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
+    if let Some(finding) = options
+        .simulate
+        .as_ref()
+        .and_then(|_| elsewhere::temporary_folder())
+    {
+        return Err(Error::new(finding.file, finding.cause, finding.remedy));
+    }
     let python = Python::describe(&spawner.python)?;
     let context = Context::new(options, spawner, python)?;
     let loaded = load::run(&context)?;
@@ -63,11 +74,10 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
         pytorch,
     ];
 
-    let first = Stage::advice(&stages, &frameworks)
-        .first()
-        .copied()
-        .cloned();
     let verdict = Verdict::of(&context, &stages);
+    let advice = Stage::advice(&stages, &frameworks);
+    let first = advice.first().copied().cloned();
+    let first = first.or_else(|| waivers::obstacle(&stages).filter(|_| !verdict.has_passed()));
     let inventory = probe.inventory();
     Ok(Report {
         passed: verdict.has_passed(),

@@ -49,7 +49,10 @@ impl Probe {
         match &failure.fault {
             Fault::CannotLoad(_) => Ok(Self::Skipped("the HIP runtime does not load")),
             Fault::CannotStart(cause) if sdk.simulation.is_some() => {
-                let remedy = "Reinstall rocwheel, or the core wheel.";
+                let remedy = match sdk.damage() {
+                    Some(damage) => &damage.remedy,
+                    None => "Run the test with a rocwheel whose simulator this machine can load.",
+                };
                 Err(Error::new("--simulate", cause, remedy))
             }
             _ => Ok(Self::Failed(failure)),

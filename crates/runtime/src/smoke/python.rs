@@ -8,6 +8,8 @@ use rocwheel_base::error::{At, Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::output;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Python {
     pub executable: PathBuf,
@@ -39,18 +41,20 @@ pub fn ask<T: DeserializeOwned>(
         .args(["-c", script])
         .args(arguments)
         .stdin(Stdio::null());
-    let printed = command.output().at(executable)?.stdout;
+    let done = command.output().at(executable)?;
     // A `sitecustomize` module may print lines of its own.
-    let printed = String::from_utf8_lossy(&printed);
+    let printed = String::from_utf8_lossy(&done.stdout);
     let answer = printed
         .lines()
         .find_map(|line| serde_json::from_str(line).ok());
     answer.ok_or_else(|| {
         let remedy = "Give --python the `python` of the environment to test.";
-        Error::new(
-            executable.display(),
-            "it is not a working Python 3.10 or later",
-            remedy,
-        )
+        let mut complaints = Vec::new();
+        for line in String::from_utf8_lossy(&done.stderr).lines() {
+            output::keep(&mut complaints, line);
+        }
+        let words = output::cause(&complaints).map_or(String::new(), |words| format!(": {words}"));
+        let cause = format!("it is not a working Python 3.10 or later{words}");
+        Error::new(executable.display(), cause, remedy)
     })
 }

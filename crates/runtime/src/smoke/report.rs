@@ -112,8 +112,10 @@ impl Stage {
         for stage in stages {
             advice.extend(stage.findings.iter().filter(|finding| {
                 let is_frameworks = frameworks.iter().any(|own| own.findings.contains(finding));
-                let is_static = stage.name == StageName::Install && !is_frameworks;
-                finding.is_blocking() || (finding.severity == Severity::Warning && !is_static)
+                let is_users = is_frameworks || finding.code == Code::UnreadyDevel;
+                let is_static = stage.name == StageName::Install && !is_users;
+                let is_warning = finding.severity == Severity::Warning && !finding.waived;
+                finding.is_blocking() || (is_warning && !is_static)
             }));
         }
         // A mix of releases explains whatever else is wrong.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use rocwheel_base::error::{Error, Result};
-use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::SitePath;
 use rocwheel_check::frameworks::{self, Framework, Guest};
 use rocwheel_check::tree::Tree;
@@ -15,6 +15,7 @@ use rocwheel_model::names;
 use rocwheel_wheel::environment::{self, Distribution};
 use rocwheel_wheel::pip::Pip;
 
+use super::cause::Cause;
 use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
 use crate::simulation::Simulation;
@@ -35,6 +36,7 @@ pub struct Sdk {
     pub distributions: Vec<Distribution>,
     /// Writes the pip commands of remedies.
     pub pip: Pip,
+    pub damage: OnceLock<Option<Cause>>,
     /// What takes the place of the driver, if anything does.
     pub simulation: Option<Simulation>,
 }
@@ -52,8 +54,8 @@ impl Sdk {
             .filter(|each| names::is_rocm(&each.name));
         let anchor = rocm.min_by_key(|each| names::role(&each.name) != Role::Core);
         let Some(anchor) = anchor else {
-            let remedy =
-                "Install `rocm[libraries]` there, or name another environment with --python.";
+            let remedy = "Name another environment with --python, or install `rocm[libraries]` \
+                          there with the --index-url of whoever built the wheels.";
             return Err(Error::new(
                 python.executable.display(),
                 "it has no ROCm wheels",
@@ -88,6 +90,7 @@ impl Sdk {
             pip: Pip::of(&site, &distributions),
             site,
             distributions,
+            damage: OnceLock::new(),
             simulation: None,
         })
     }
@@ -117,26 +120,6 @@ impl Sdk {
 
     pub fn packages(&self) -> impl Iterator<Item = &PackageReport> {
         self.checked.packages.iter()
-    }
-
-    /// A fault in one of these files that stops it from loading, and that the build has waived.
-    pub fn waived_fault(&self, files: &[SitePath]) -> Option<&Finding> {
-        const STOP_LOADING: [Code; 5] = [
-            Code::MissingLibrary,
-            Code::MissingSymbol,
-            Code::MixedArchitectures,
-            Code::ExecutableStack,
-            Code::BrokenSegments,
-        ];
-        let mut waived = self
-            .checked
-            .findings
-            .iter()
-            .filter(|finding| finding.waived);
-        waived.find(|finding| {
-            STOP_LOADING.contains(&finding.code)
-                && files.iter().any(|file| file.as_str() == finding.file)
-        })
     }
 
     /// A library from any wheel.

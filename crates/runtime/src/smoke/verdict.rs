@@ -44,6 +44,9 @@ impl Verdict {
             None if context.needs_gpu() && context.options.depth == Depth::Compute => {
                 Self::NothingVerified
             }
+            None if context.sdk.simulation.is_some() && context.options.depth == Depth::Compute => {
+                Self::NothingLaunched
+            }
             None => Self::NothingToCompute,
         }
     }

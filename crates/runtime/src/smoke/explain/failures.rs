@@ -4,17 +4,16 @@ use std::fmt::Display;
 
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
-use rocwheel_check::PackageReport;
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::{needs, variables, windows};
+use super::{local, needs, windows};
 use crate::smoke::cases::{Case, Suite};
 use crate::smoke::context::Context;
 use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::os::{CXX_HEADERS, DRIVER_LOG, DRIVER_REMEDY};
 use crate::smoke::probe::Usable;
 
-pub const REPORT: &str = "send the output of --json to whoever built the wheels";
+pub use crate::smoke::cause::REPORT;
 
 fn code_of(fault: &Fault) -> Code {
     match fault {
@@ -27,14 +26,14 @@ fn code_of(fault: &Fault) -> Code {
     }
 }
 
-pub fn load_failure(
-    context: &Context,
-    package: &PackageReport,
-    path: &str,
-    failure: &Failure,
-) -> Finding {
-    let sdk = &context.sdk;
-    let repair = format!("{} If it fails again, {REPORT}.", sdk.reinstall(package));
+/// The remedy that is left once no local cause is found.
+pub fn blame_wheels() -> String {
+    format!("No file is damaged and no variable is at fault, so {REPORT}.")
+}
+
+/// `local::explained` may yet find a better cause.
+pub fn load_failure(context: &Context, path: &str, failure: &Failure) -> Finding {
+    let (sdk, repair) = (&context.sdk, blame_wheels());
     let Fault::CannotLoad(message) = &failure.fault else {
         return code_of(&failure.fault).at(path, failure, repair);
     };
@@ -54,7 +53,7 @@ pub fn load_failure(
         let remedy = match version.starts_with("GLIBC_") {
             true => "Use a newer Linux or container, or wheels that were built on an older one.",
             false => {
-                "Update that library; in a conda environment, run `conda install -c conda-forge libstdcxx-ng`."
+                "Update that library; in a conda environment, install conda-forge's libstdcxx-ng."
             }
         };
         return Code::OldPlatform.at(
@@ -62,6 +61,10 @@ pub fn load_failure(
             format!("it needs {version}, and {culprit} is older"),
             remedy,
         );
+    }
+    if complaint.starts_with("failed to map segment") {
+        let remedy = "Install on a disk that is not mounted noexec, or raise `ulimit -v`.";
+        return Code::CannotLoad.at(path, message, remedy);
     }
     if !complaint.starts_with("cannot open shared object file") || culprit.contains('/') {
         return Code::CannotLoad.at(path, message, repair);
@@ -82,17 +85,8 @@ pub fn load_failure(
 
 /// Every library loads alone, but `rocm_sdk` cannot load them.
 pub fn sdk_failure(context: &Context, failure: &Failure) -> Finding {
-    const PRELOAD_VARIABLE: &str = "ROCM_SDK_PRELOAD_LIBRARIES";
-    let remedy = match &failure.fault {
-        Fault::Raised(message) if message.contains(PRELOAD_VARIABLE) => {
-            variables::unset(PRELOAD_VARIABLE)
-        }
-        _ => format!(
-            "{} If it fails again, {REPORT}.",
-            context.sdk.reinstall_all()
-        ),
-    };
-    code_of(&failure.fault).at("rocm_sdk", failure, remedy)
+    let finding = code_of(&failure.fault).at("rocm_sdk", failure, blame_wheels());
+    local::explained(context, finding, failure)
 }
 
 /// Whether it happened in a HIP call that runs none of the wheels' kernels.
@@ -108,11 +102,12 @@ pub fn runtime_fault(context: &Context, doing: impl Display, failure: &Failure) 
         );
         return Code::RuntimeFault.at("--simulate", format!("{doing}: {failure}"), remedy);
     }
-    Code::RuntimeFault.at(
+    let finding = Code::RuntimeFault.at(
         context.machine.system(),
         format!("{doing}: {failure}"),
         format!("This comes before any kernel runs, so suspect the driver: {DRIVER_REMEDY}."),
-    )
+    );
+    local::explained(context, finding, failure)
 }
 
 /// What the static checks found wrong with this library's kernels. HIP gives only a status.
@@ -131,7 +126,7 @@ fn damage_to<'a>(context: &'a Context, library: &PublicLibrary, gpu: &str) -> Op
 
 pub fn compute_failure(
     context: &Context,
-    Usable { device, kernels }: &Usable,
+    Usable { device, .. }: &Usable,
     (suite, library): (Suite, &PublicLibrary),
     case: &Case,
     failure: &Failure,
@@ -149,27 +144,23 @@ pub fn compute_failure(
         );
     }
     if let Some(finding) = needs::unmet(library, case, &cause, failure) {
-        return finding;
+        return local::explained(context, finding, failure);
     }
-    let reinstall = context.sdk.reinstall(kernels);
-    let repair = variables::redirect_of(&context.machine, suite.backend()).unwrap_or(reinstall);
     let says = |words: &str| failure.output.iter().any(|line| line.contains(words));
     let code = code_of(&failure.fault);
-    match (case, &failure.fault) {
+    let finding = match (case, &failure.fault) {
         (Case::Compile { headers: true, .. }, Fault::Status(_)) => {
             let remedy = format!("GEMMs do not need them, but some of MIOpen's kernels do: install {CXX_HEADERS}, which brings them.");
             Code::CompileFailed.at(&library.path, cause, remedy).as_warning()
         }
         (Case::Compile { .. }, Fault::Status(_)) => Code::CompileFailed.at(&library.path, cause, format!("Please {REPORT}.")),
         _ if says("Cannot read") || says("Could not load") => {
-            Code::UnreadableKernels.at(library.kernels.as_ref().unwrap_or(&library.path), cause, repair)
+            Code::UnreadableKernels.at(library.kernels.as_ref().unwrap_or(&library.path), cause, blame_wheels())
         }
         (_, Fault::Wrong(_)) => code.at(&library.path, cause, format!("Do not trust this GPU's results with these wheels; try another ROCm release, and {REPORT}.")),
         (_, Fault::Hung { .. }) if is_simulated => code.at(&library.path, cause, "Raise --time-limit. If the kernel never ends, its code object is damaged."),
         (_, Fault::Hung { .. }) => code.at(&library.path, cause, format!("Look for a GPU reset in {DRIVER_LOG}. On a slow machine, raise --time-limit.")),
-        (Case::Rocblas(_) | Case::Hipblaslt(_) | Case::Hipblas(_), _) => {
-            code.at(&library.path, cause, format!("A missing or damaged kernel file does this. {repair} If it fails again, {REPORT}."))
-        }
-        _ => code.at(&library.path, cause, format!("Please {REPORT}.")),
-    }
+        _ => code.at(&library.path, cause, blame_wheels()),
+    };
+    local::explained(context, finding, failure)
 }

@@ -4,8 +4,8 @@
 use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_model::manifest::PublicLibrary;
 
-use super::failures::REPORT;
 use crate::smoke::cases::Case;
+use crate::smoke::cause::REPORT;
 use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::os::{self, CXX_HEADERS};
 

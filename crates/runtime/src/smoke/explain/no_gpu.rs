@@ -2,22 +2,21 @@
 
 use rocwheel_base::finding::{Code, Finding};
 
-use super::{variables, windows};
+use super::{variables, windows, wsl};
 use rocwheel_binary::device::TargetId;
 
 use crate::smoke::context::Context;
-use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::machine::{AMD, DeviceFile, Machine};
 
 /// Checks the hardware, the driver, the device files and the masks, and blames the first that fails.
-pub fn explain(context: &Context) -> Finding {
+pub fn explain(context: &Context, hip_version: Option<&str>) -> Finding {
     let machine = &context.machine;
     if cfg!(windows) {
         return windows::why_no_gpu(machine).unwrap_or_else(|| no_hardware(machine));
     }
     let card = machine.amd_card();
     if machine.wsl {
-        return on_wsl(context);
+        return wsl::why_no_gpu(context, hip_version);
     }
     if card.is_none() && machine.nodes().is_empty() {
         return variables::hiding_mask(machine)
@@ -85,28 +84,6 @@ fn unused_by_hip(machine: &Machine) -> Finding {
     };
     let remedy = "Look for `kfd` in `sudo dmesg`, and run again with AMD_LOG_LEVEL=3; the GPU may be newer than the kernel or this ROCm.";
     Code::NoGpu.at("/dev/kfd", cause, remedy)
-}
-
-fn on_wsl(context: &Context) -> Finding {
-    let (cause, remedy) = if context.machine.dxg != DeviceFile::Usable {
-        (
-            "WSL offers no GPU through /dev/dxg",
-            "Use WSL 2 with AMD's Windows driver; start a container with `--device=/dev/dxg`.",
-        )
-    } else if let Some(finding) = variables::hiding_mask(&context.machine) {
-        return finding;
-    } else if context.sdk.has(&KNOWLEDGE.wsl_library) {
-        (
-            "librocdxg finds no AMD GPU behind /dev/dxg",
-            "Update AMD's Windows driver to one that supports ROCm on WSL for this GPU.",
-        )
-    } else {
-        (
-            "on WSL ROCm reaches the GPU through librocdxg, which these wheels lack",
-            "Install a ROCm release that has librocdxg, or librocdxg itself.",
-        )
-    };
-    Code::WslRuntime.at("/dev/dxg", cause, remedy)
 }
 
 /// The driver offered a GPU, so it is the runtime that turned it down.

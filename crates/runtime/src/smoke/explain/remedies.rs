@@ -1,24 +1,74 @@
 //! The pip commands that mend or complete an install.
 
-use rocwheel_check::PackageReport;
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_model::layout::Role;
 use rocwheel_model::names;
+use rocwheel_wheel::environment::Distribution;
 
+use crate::smoke::cause::Cause;
 use crate::smoke::knowledge::KNOWLEDGE;
+use crate::smoke::os;
 use crate::smoke::sdk::Sdk;
 
 impl Sdk {
-    pub fn reinstall(&self, package: &PackageReport) -> String {
-        let version = package.version.as_ref().unwrap_or(&self.version);
-        self.pip.reinstall([format!("{}=={version}", package.name)])
+    /// The finding about wheels of different releases. Its remedy mends them all.
+    pub fn skew(&self) -> Option<&Finding> {
+        let mut findings = self.checked.findings.iter();
+        findings.find(|finding| finding.code == Code::VersionSkew && finding.is_blocking())
+    }
+
+    /// Files that are not what was installed, and the remedy for all their wheels.
+    ///
+    /// The first call hashes every file, so this is only for when something has failed.
+    pub fn damage(&self) -> Option<&Cause> {
+        let find = || {
+            let damaged = self
+                .wheels()
+                .filter_map(|wheel| Some((wheel, self.damaged_file(wheel)?)));
+            let (wheels, files): (Vec<_>, Vec<_>) = damaged.unzip();
+            Some(Cause {
+                evidence: format!("{} is not as it was installed", files.first()?),
+                remedy: self
+                    .pip
+                    .reinstall(wheels.into_iter().map(Distribution::pin)),
+            })
+        };
+        self.damage.get_or_init(find).as_ref()
+    }
+
+    fn wheels(&self) -> impl Iterator<Item = &Distribution> {
+        self.distributions
+            .iter()
+            .filter(|each| names::is_rocm(&each.name))
+    }
+
+    fn damaged_file(&self, wheel: &Distribution) -> Option<String> {
+        let package = self
+            .packages()
+            .filter(|package| names::same(&package.name, &wheel.name));
+        let mut tools = package.flat_map(|package| package.manifest.tools.values());
+        // A zip or a copy to another kind of disk loses the modes.
+        let unrunnable = tools.find(|tool| !os::can_run(&tool.on_disk(&self.site)));
+        let changed = wheel.changed_files().ok()?.into_iter().next();
+        changed.or(unrunnable.map(ToString::to_string))
+    }
+
+    /// As `uv pip install --link-mode symlink` leaves an install.
+    pub fn is_symlinked(&self) -> bool {
+        self.wheels()
+            .any(|wheel| wheel.dist_info.join("METADATA").is_symlink())
+    }
+
+    /// Whether a file in site-packages belongs to any wheel.
+    pub fn is_recorded(&self, path: &str) -> bool {
+        let mut files = self
+            .wheels()
+            .flat_map(|wheel| wheel.files().unwrap_or_default());
+        files.any(|file| file.path == path)
     }
 
     pub fn reinstall_all(&self) -> String {
-        let mut wheels = self.versions();
-        wheels.retain(|name, _| names::is_rocm(name));
-        let pins = wheels
-            .iter()
-            .map(|(name, version)| format!("{name}=={version}"));
-        self.pip.reinstall(pins)
+        self.pip.reinstall(self.wheels().map(Distribution::pin))
     }
 
     /// The remedy that installs this release's kernels for a GPU, if it has any.
@@ -42,8 +92,21 @@ impl Sdk {
         {
             return format!("AMD releases no wheels for {target}; {build}.");
         }
-        let requirement = format!("rocm[{}]", extras_of_any_release(target));
-        let command = self.pip.upgrade_from(&KNOWLEDGE.amd_index, &requirement);
+        let mut extras = extras_of_any_release(target);
+        for (role, extra) in [(Role::Devel, ",devel"), (Role::Profiler, ",profiler")] {
+            if self.wheels().any(|wheel| names::role(&wheel.name) == role) {
+                extras += extra;
+            }
+        }
+        // Those of a family or of another GPU would be left behind.
+        let obsolete = self
+            .wheels()
+            .filter(|wheel| names::family_in(&wheel.name).is_some());
+        let obsolete = Vec::from_iter(obsolete.map(|wheel| names::normalized(&wheel.name)));
+        let requirement = format!("rocm[{extras}]");
+        let command = self
+            .pip
+            .switch_to(&KNOWLEDGE.amd_index, requirement, &obsolete);
         format!("This release has no wheel for {target}. For AMD's, run {command}.")
     }
 

@@ -6,7 +6,9 @@ use rocwheel_base::content::{Content, Source};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths;
 use rocwheel_binary::elf::{Image, Linkage};
+use rocwheel_model::names;
 
+use super::variables;
 use crate::smoke::sdk::Sdk;
 
 pub fn is_same(a: &Path, b: &Path) -> bool {
@@ -44,6 +46,7 @@ pub fn among(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
             .iter()
             .any(|path| is_same(&path.on_disk(&sdk.site), file))
             || is_forwarder(file)
+            || sdk.waives_second_copy(file)
         {
             return None;
         }
@@ -51,13 +54,32 @@ pub fn among(sdk: &Sdk, loaded: &[PathBuf]) -> Vec<Finding> {
             "another copy is loaded beside it or in its place: {}",
             file.display()
         );
-        let remedy = match cfg!(windows) {
-            true => "Remove the program that injects the other copy, or report this as a fault.",
-            false => {
-                "Take the other copy out of LD_PRELOAD, LD_LIBRARY_PATH and /etc/ld.so.preload."
-            }
-        };
+        let remedy = remedy_for(sdk, file);
         Some(Code::ShadowedLibrary.at(own, cause, remedy))
     };
     loaded.iter().filter_map(shadow).collect()
+}
+
+fn remedy_for(sdk: &Sdk, copy: &Path) -> String {
+    let brings_it = |entry: &String| {
+        let entry = Path::new(entry);
+        is_same(entry, copy) || copy.parent().is_some_and(|folder| is_same(entry, folder))
+    };
+    let by_variable = ["LD_PRELOAD", "LD_LIBRARY_PATH"]
+        .into_iter()
+        .find_map(|name| {
+            let entry = variables::entries(name).into_iter().find(brings_it)?;
+            Some(variables::take_out(name, &entry))
+        });
+    match copy.strip_prefix(&sdk.site) {
+        Ok(path) if names::is_devel_root(&path.to_string_lossy()) => {
+            "Run `rocm-sdk init`, which makes the devel root's copy a link again.".to_owned()
+        }
+        _ if cfg!(windows) => {
+            "Remove the program that injects the other copy, or report this as a fault.".to_owned()
+        }
+        _ => by_variable.unwrap_or_else(|| {
+            "Take what loads the other copy out of LD_PRELOAD and /etc/ld.so.preload.".to_owned()
+        }),
+    }
 }

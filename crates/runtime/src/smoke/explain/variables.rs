@@ -1,7 +1,7 @@
 //! Environment variables that redirect libraries or kernels, or that disguise or hide GPUs.
 
+use std::env;
 use std::path::Path;
-use std::{env, fs};
 
 use rocwheel_base::finding::{Code, Finding, Severity};
 
@@ -23,35 +23,59 @@ pub fn findings(context: &Context, devices: &[Device]) -> Vec<Finding> {
         .filter(|(_, variable)| context.sdk.has(&variable.library));
     let redirects =
         redirects.filter_map(|(name, variable)| kernel_redirect(context, name, variable, devices));
-    overrides(context)
-        .into_iter()
-        .chain(redirects)
-        .chain(other_rocm(context))
-        .collect()
+    overrides(context).into_iter().chain(redirects).collect()
 }
 
 pub fn unset(name: &str) -> String {
-    let unset = os::unset(name);
-    format!("Run {unset}, and remove it from whatever script sets it.")
+    unset_all(&[name])
 }
 
-/// The variable that sends this library elsewhere for its kernels, if one is set.
-pub fn redirect_of(machine: &Machine, library: &str) -> Option<String> {
-    let mut variables = KNOWLEDGE.kernel_variables.iter();
-    let (name, _) = variables
-        .find(|(name, variable)| variable.library == library && machine.variable(name).is_some())?;
-    Some(unset(name))
+pub fn unset_all(names: &[&str]) -> String {
+    let them = if names.len() > 1 { "them" } else { "it" };
+    format!(
+        "Run {}, and remove {them} from whatever script sets {them}.",
+        os::unset(names)
+    )
+}
+
+/// The entries of a variable that is a list, and none of any other.
+pub fn entries(name: &str) -> Vec<String> {
+    let value = env::var(name)
+        .ok()
+        .filter(|_| KNOWLEDGE.list_variables.matches(name));
+    let is_separator = |c| c == ':' || (c == ' ' && name == "LD_PRELOAD");
+    let entries = value.iter().flat_map(|value| value.split(is_separator));
+    entries
+        .filter(|entry| !entry.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn list_without(name: &str, entry: &str) -> String {
+    Vec::from_iter(entries(name).into_iter().filter(|other| other != entry)).join(":")
+}
+
+/// The remedy that takes one entry out of a list, and leaves the rest.
+pub fn take_out(name: &str, entry: &str) -> String {
+    match list_without(name, entry) {
+        rest if rest.is_empty() => unset(name),
+        rest => format!(
+            "Run {}, and correct whatever script sets it.",
+            os::set(&[(name, &rest)])
+        ),
+    }
 }
 
 /// A mask that may be why HIP lists no device.
 pub fn hiding_mask(machine: &Machine) -> Option<Finding> {
-    let keeps_first = |mask: &str| mask.split(',').next() == Some("0");
-    let (name, mask) = machine.masks().rfind(|(_, mask)| !keeps_first(mask))?;
+    let hides_all = |(_, mask): &(&str, &str)| mask.split(',').next() != Some("0");
+    let (name, mask) = machine.masks().rfind(hides_all)?;
     let cause = format!("{name}={mask:?} hides every GPU");
-    machine
-        .visible_nodes()
-        .is_empty()
-        .then(|| Code::HiddenGpu.at(name, cause, unset(name)))
+    // Scripts set all the masks alike, and the next one takes over when this one is gone.
+    let alike = (machine.variables.iter())
+        .filter(|(other, value)| other.ends_with("_VISIBLE_DEVICES") && *value == mask);
+    let remedy = unset_all(&Vec::from_iter(alike.map(|(name, _)| name.as_str())));
+    (machine.visible_nodes().is_empty()).then(|| Code::HiddenGpu.at(name, cause, remedy))
 }
 
 /// Judges each override against the GPU that it disguises.
@@ -177,26 +201,6 @@ fn kernel_redirect(
                 .as_warning(),
         ),
     }
-}
-
-/// The wheels' own RPATHs win over `LD_LIBRARY_PATH`, but other packages' may not.
-fn other_rocm(context: &Context) -> Option<Finding> {
-    const NAME: &str = "LD_LIBRARY_PATH";
-    let mut folders = env::split_paths(context.machine.variable(NAME)?);
-    let folder = folders.find(|folder| {
-        let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-        !folder.starts_with(&context.sdk.site)
-            && files.any(|file| {
-                context
-                    .sdk
-                    .layout
-                    .library_named(&file.file_name().to_string_lossy())
-                    .is_some()
-            })
-    })?;
-    let cause = format!("it leads to another ROCm, in {}", folder.display());
-    let remedy = format!("Take that folder out of {NAME}.");
-    Some(Code::ShadowedLibrary.at(NAME, cause, remedy).as_warning())
 }
 
 fn target_name([major, minor, step]: [u32; 3]) -> String {

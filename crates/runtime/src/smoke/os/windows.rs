@@ -3,9 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::path::Path;
 use std::process::Command;
 
 use process_wrap::std::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use rocwheel_wheel::pip::quoted;
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
 };
@@ -15,6 +17,7 @@ use crate::smoke::protocol::Job;
 pub const LOAD_FUNCTION: &str = "LoadLibrary";
 pub const DRIVER_REMEDY: &str = "install AMD's latest display driver, and restart";
 pub const DRIVER_LOG: &str = "Event Viewer's System log";
+pub const TEMP_VARIABLE: &str = "TMP";
 pub const CXX_HEADERS: &str = "Visual Studio's C++ Build Tools";
 
 /// Starts a worker. Killing it also kills everything that it has started.
@@ -45,6 +48,24 @@ pub fn set(variables: &[(&str, &str)]) -> String {
     format!("`{}` in PowerShell", Vec::from_iter(each).join("; "))
 }
 
-pub fn unset(name: &str) -> String {
-    format!("`Remove-Item Env:{name}` in PowerShell")
+pub fn set_to_new_folders(names: &[String]) -> String {
+    let folder = std::env::temp_dir()
+        .join("rocm-caches")
+        .display()
+        .to_string();
+    set(&Vec::from_iter(
+        names.iter().map(|name| (&**name, &*folder)),
+    ))
+}
+
+pub fn unset(names: &[&str]) -> String {
+    format!("`Remove-Item Env:{}` in PowerShell", names.join(", Env:"))
+}
+
+pub fn remove(file: &Path) -> String {
+    format!("`del {}`", quoted(file.display()))
+}
+
+pub fn can_run(program: &Path) -> bool {
+    program.exists()
 }

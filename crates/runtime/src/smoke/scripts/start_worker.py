@@ -1,10 +1,14 @@
-"""Becomes a worker of the smoke test. The argument is the file of the extension module."""
+"""Becomes a worker of the smoke test.
+
+The arguments are the file of the extension module, and the source of `rocm_sdk._c_entry`.
+"""
 
 import sys
 
 sys.path[:] = filter(None, sys.path)  # The current folder must not shadow the standard library.
 
 from importlib.machinery import ExtensionFileLoader, ModuleSpec  # noqa: E402
+from types import ModuleType  # noqa: E402
 
 
 def rocm_sdk(python_path: list[str], short_names: list[str], load: bool) -> list[str]:
@@ -19,7 +23,12 @@ def rocm_sdk(python_path: list[str], short_names: list[str], load: bool) -> list
     return list(map(str, rocm_sdk.find_libraries(*known)))
 
 
-loader = ExtensionFileLoader("_native", sys.argv[1])
-module = loader.create_module(ModuleSpec("_native", loader, origin=sys.argv[1]))
-loader.exec_module(module)
+file, c_entry = sys.argv[1], ModuleType("c_entry")
+exec(sys.argv[2], vars(c_entry))
+if c_entry.can_import(file):
+    loader = ExtensionFileLoader("_native", file)
+    module = loader.create_module(ModuleSpec("_native", loader, origin=file))
+    loader.exec_module(module)
+else:
+    module = c_entry.CEntry(file)
 module.work(rocm_sdk)

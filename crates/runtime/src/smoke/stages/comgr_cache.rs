@@ -2,9 +2,7 @@
 //!
 //! docs/smoke-test.md gives the cause in the one build that is known to.
 
-use std::env;
-
-use rocwheel_base::error::{At, Result};
+use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::temporary;
 
@@ -25,7 +23,10 @@ pub fn probe(context: &Context) -> Result<Option<(Check, Option<Finding>)>> {
     let Some((_, comgr)) = sdk.library("amd_comgr", None) else {
         return Ok(None);
     };
-    let cache = temporary::Folder::new().at(env::temp_dir())?;
+    // The System stage reports a temporary folder that cannot be written.
+    let Ok(cache) = temporary::Folder::new() else {
+        return Ok(None);
+    };
     let mut setup = Setup::default();
     setup.set("AMD_COMGR_CACHE_DIR", cache.path());
     let job = Job::Unbundle(Libraries {

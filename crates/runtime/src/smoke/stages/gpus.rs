@@ -1,5 +1,7 @@
 //! GPUs: the devices that HIP lists, and whether the wheels have kernels for each.
 
+use std::fmt::Display;
+
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
@@ -31,7 +33,18 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
     };
     let inventory = match probe {
         Probe::Listed(inventory) if inventory.devices.is_empty() => {
-            return Ok((skipped("HIP sees no GPU"), vec![]));
+            let nodes = context
+                .machine
+                .nodes()
+                .iter()
+                .filter(|_| !context.needs_gpu());
+            let advice =
+                nodes.filter_map(|node| without_libraries(context, &node.target, &node.target));
+            let stage = Stage {
+                findings: advice.take(1).collect(),
+                ..skipped("HIP sees no GPU")
+            };
+            return Ok((stage, vec![]));
         }
         Probe::Listed(inventory) => inventory,
         Probe::Skipped(reason) => return Ok((skipped(reason), vec![])),
@@ -56,7 +69,10 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
                 usable.extend(kernels.map(|kernels| Usable { device, kernels }));
                 (Outcome::Passed, "covered")
             }
-            false if !context.needs_gpu() => (Outcome::Skipped, "no math libraries are installed"),
+            false if !context.needs_gpu() => {
+                findings.extend(without_libraries(context, device, &device.target));
+                (Outcome::Skipped, "no math libraries are installed")
+            }
             false => {
                 let finding = uncovered(context, device, &devices);
                 let outcome = if finding.is_blocking() {
@@ -87,6 +103,14 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
         Stage::done(StageName::Gpus, summary, checks, findings),
         usable,
     ))
+}
+
+/// Core alone is a whole install for some, so this is an error only if kernels were to be simulated.
+fn without_libraries(context: &Context, gpu: impl Display, target: &str) -> Option<Finding> {
+    let remedy = context.sdk.install_kernels(target)?;
+    let cause = "no math libraries are installed, though this release has them for it";
+    let finding = Code::UncoveredGpu.at(gpu, cause, remedy);
+    Some(finding.error_if(context.sdk.simulation.is_some()))
 }
 
 fn chosen(devices: &[Device], index: Option<usize>) -> Result<Vec<&Device>> {

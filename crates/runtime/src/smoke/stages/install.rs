@@ -6,33 +6,46 @@ use rocwheel_base::text;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
 
-use crate::smoke::context::Context;
+use crate::smoke::context::{Context, Depth};
+use crate::smoke::explain::devel;
 use crate::smoke::explain::failures::REPORT;
+use crate::smoke::os;
 use crate::smoke::report::{Stage, StageName};
 use crate::smoke::sdk::Sdk;
 
 pub fn run(context: &Context) -> Result<Stage> {
     let sdk = &context.sdk;
-    let findings: Vec<_> = sdk
+    let mut findings: Vec<_> = sdk
         .checked
         .findings
         .iter()
         .map(|finding| for_the_user(finding, sdk))
         .collect();
+    if context.options.depth != Depth::List {
+        findings.extend(devel::trouble(context).cloned());
+    }
     let of = |severity| {
         findings
             .iter()
             .filter(|f| f.severity == severity && !f.waived)
             .count()
     };
+    let sound = match findings
+        .iter()
+        .filter(|f| f.waived && f.severity == Severity::Error)
+        .count()
+    {
+        0 => "is sound".to_owned(),
+        waived => format!("is sound but for {}", text::count(waived, "waived error")),
+    };
     let state = match (
         findings.iter().any(Finding::is_blocking),
         of(Severity::Warning),
     ) {
         (true, _) => format!("has {}", text::count(of(Severity::Error), "error")),
-        (false, 0) => "is sound".to_owned(),
+        (false, 0) => sound,
         (false, warnings) => format!(
-            "is sound, with {} in --json",
+            "{sound}, with {} in --json",
             text::count(warnings, "warning")
         ),
     };
@@ -50,14 +63,10 @@ fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
     let has_core = sdk
         .packages()
         .any(|package| package.manifest.role == Role::Core);
-    let package = finding.file.split('/').next();
-    let damage = sdk
-        .checked
-        .findings
-        .iter()
-        .filter(|each| matches!(each.code, Code::MissingFile | Code::BadRecord));
-    let remedy = match damage.min_by_key(|each| each.file.split('/').next() != package) {
-        _ if !finding.is_blocking() || finding.code == Code::VersionSkew => return finding.clone(),
+    let file = sdk.site.join(&finding.file);
+    let remedy = match sdk.skew() {
+        _ if !finding.is_blocking() => return finding.clone(),
+        Some(skew) => skew.remedy.clone(),
         _ if finding.code == Code::MissingKernelFile && names::is_devel_root(&finding.file) => {
             return finding.clone();
         }
@@ -65,8 +74,12 @@ fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
             "The core wheel is not installed. {}",
             sdk.pip.install([format!("rocm=={}", sdk.version)])
         ),
-        Some(damage) => damage.remedy.clone(),
-        None => format!(
+        _ if let Some(damage) = sdk.damage() => damage.remedy.clone(),
+        _ if finding.code == Code::MissingFile => return finding.clone(),
+        _ if file.is_file() && !sdk.is_recorded(&finding.file) => {
+            format!("No wheel installed this file. Run {}.", os::remove(&file))
+        }
+        _ => format!(
             "Install another release, and {REPORT}. For them: {}",
             finding.remedy
         ),

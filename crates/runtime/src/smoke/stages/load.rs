@@ -1,5 +1,5 @@
 //! Load: each public library loads alone in a fresh process, `rocm_sdk` loads them together, and
-//! each tool runs.
+//! each tool starts.
 //!
 //! Loading alone tests the RPATHs: bindings such as `hip-python` open a library by its path alone.
 //! A DLL has no RPATH, so on Windows each is loaded as `rocm_sdk` loads it.
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 use rocwheel_model::manifest::PublicLibrary;
@@ -16,12 +17,12 @@ use super::{comgr_cache, tools};
 use crate::simulation::Setup;
 use crate::smoke::cases::Suite;
 use crate::smoke::context::{Context, Depth};
-use crate::smoke::explain::failures;
-use crate::smoke::explain::shadows;
+use crate::smoke::explain::{failures, local, shadows};
 use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::probe::loaded_family;
 use crate::smoke::protocol::{Job, Libraries};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
+use crate::smoke::waivers;
 
 pub struct Loaded {
     pub stage: Stage,
@@ -38,13 +39,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
     }
     let (mut libraries, mut tools) = (Vec::new(), Vec::new());
     for package in context.sdk.packages() {
-        libraries.extend(
-            package
-                .manifest
-                .libraries
-                .values()
-                .map(|library| (package, library)),
-        );
+        libraries.extend(package.manifest.libraries.values());
         tools.extend(
             package
                 .manifest
@@ -54,8 +49,8 @@ pub fn run(context: &Context) -> Result<Loaded> {
         );
     }
     // So that a library's failure is reported before those that it causes.
-    libraries.sort_by_key(|(_, library)| library.load_order.len());
-    let open = |(package, library): &(_, &PublicLibrary)| {
+    libraries.sort_by_key(|library| library.load_order.len());
+    let open = |library: &&PublicLibrary| {
         let job = match cfg!(windows) {
             true => Job::Load(Libraries {
                 libraries: vec![(*library).clone()],
@@ -63,12 +58,12 @@ pub fn run(context: &Context) -> Result<Loaded> {
             }),
             false => Job::Open(library.path.on_disk(&context.sdk.site)),
         };
-        Ok((*package, context.spawner.run::<Vec<PathBuf>>(&job)?))
+        context.spawner.run::<Vec<PathBuf>>(&job)
     };
     let opened: Vec<_> = libraries.par_iter().map(open).collect::<Result<_>>()?;
 
     let (mut checks, mut findings, mut unloadable, mut mapped) = (vec![], vec![], vec![], vec![]);
-    for ((_, library), (package, result)) in libraries.iter().zip(opened) {
+    for (library, result) in libraries.iter().zip(opened) {
         let path = &library.path;
         match result {
             Ok(files) => {
@@ -76,10 +71,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
                 checks.push(Check::new(path, Outcome::Passed, "it loads alone"));
             }
             Err(failure) => {
-                let finding = failures::load_failure(context, package, path, &failure);
-                let waived = (context.sdk.waived_fault(&library.load_order))
-                    .filter(|_| matches!(failure.fault, Fault::CannotLoad(_)));
-                let (check, finding) = tools::failed_unless_waived(path, &failure, finding, waived);
+                let (check, finding) = failed_to_load(context, library, &failure);
                 checks.push(check);
                 findings.push(finding);
                 unloadable.push(path.clone());
@@ -100,9 +92,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
         libraries.len()
     );
     let waived = findings.iter().filter(|finding| finding.waived).count();
-    if waived > 0 {
-        summary += &format!(" ({waived} waived)");
-    }
+    summary += &note_of_waived(waived);
     if unloadable.len() == waived {
         match load_through_sdk(context, &unloadable)? {
             None => {}
@@ -115,7 +105,7 @@ pub fn run(context: &Context) -> Result<Loaded> {
                 findings.push(failures::sdk_failure(context, &failure));
                 checks.push(Check::failed("rocm_sdk", &failure));
                 summary += " alone, but not through rocm_sdk";
-                unloadable.extend(libraries.iter().map(|(_, library)| library.path.clone()));
+                unloadable.extend(libraries.iter().map(|library| library.path.clone()));
             }
         }
     }
@@ -125,7 +115,9 @@ pub fn run(context: &Context) -> Result<Loaded> {
     }
     if !tools.is_empty() {
         let working = failures.iter().filter(|failure| failure.is_none()).count();
-        summary += &format!(", {working} of {} run", text::count(tools.len(), "tool"));
+        summary += &format!(", {working} of {} start", text::count(tools.len(), "tool"));
+        let waived = failures.iter().flatten().filter(|finding| finding.waived);
+        summary += &note_of_waived(waived.count());
     }
     checks.extend(ran);
     findings.extend(failures.into_iter().flatten());
@@ -133,6 +125,31 @@ pub fn run(context: &Context) -> Result<Loaded> {
         stage: Stage::done(StageName::Load, summary, checks, findings),
         unloadable,
     })
+}
+
+fn note_of_waived(count: usize) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!(" ({count} waived)"),
+    }
+}
+
+fn failed_to_load(
+    context: &Context,
+    library: &PublicLibrary,
+    failure: &Failure,
+) -> (Check, Finding) {
+    let (sdk, path) = (&context.sdk, &library.path);
+    let finding = failures::load_failure(context, path, failure);
+    let waived = (sdk.waived_fault(&library.load_order))
+        .filter(|_| matches!(failure.fault, Fault::CannotLoad(_)));
+    match waived.or_else(|| sdk.waived_fault_named_in(failure)) {
+        Some(waived) => waivers::skipped(path, finding, waived),
+        None => (
+            Check::failed(path, failure),
+            local::explained(context, finding, failure),
+        ),
+    }
 }
 
 /// Has the installed `rocm_sdk` preload what PyTorch does, and what the compute stage will use.

@@ -6,7 +6,7 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::{Dotted, Manylinux};
 
 use crate::smoke::context::Context;
-use crate::smoke::explain::{no_gpu, variables, windows};
+use crate::smoke::explain::{elsewhere, no_gpu, variables, windows};
 use crate::smoke::fault::Fault;
 use crate::smoke::probe::Probe;
 use crate::smoke::protocol::Job;
@@ -27,6 +27,7 @@ pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
 
     let mut findings = Vec::from_iter(old_glibc(context, load));
     findings.extend(variables::findings(context, devices.unwrap_or_default()));
+    findings.extend(elsewhere::findings(context));
     if cfg!(windows) {
         findings.extend(windows::non_ascii_paths(context));
     }
@@ -40,26 +41,16 @@ pub fn run(context: &Context, probe: &Probe, load: &Stage) -> Result<Stage> {
     if sees_none && context.needs_gpu() {
         let finding = match &context.sdk.simulation {
             Some(simulation) => no_gpu::simulated(context, &simulation.settings.gpu.target),
-            None => no_gpu::explain(context),
+            None => no_gpu::explain(context, probe.inventory().map(|found| &*found.hip_version)),
         };
         facts.push(finding.cause.clone());
         findings.push(finding);
     }
     let checks = host_libraries(context)?;
-    findings.extend(
-        checks
-            .iter()
-            .filter(|check| check.outcome == Outcome::Failed)
-            .map(|check| {
-                let cause = "some files in the wheels need this library, and this machine lacks it";
-                Code::HostLibrary.at(
-                    &check.name,
-                    cause,
-                    windows::how_to_get(&context.sdk, &check.name)
-                        .unwrap_or("Install it with the system's package manager.".to_owned()),
-                )
-            }),
-    );
+    let lacking = checks
+        .iter()
+        .filter(|check| check.outcome == Outcome::Failed);
+    findings.extend(lacking.map(|check| lacking_host_library(context, &check.name)));
     Ok(Stage::done(
         StageName::System,
         facts.join(", "),
@@ -85,8 +76,22 @@ fn old_glibc(context: &Context, load: &Stage) -> Option<Finding> {
     let has_failed_a_load = load
         .findings
         .iter()
-        .any(|finding| finding.code == Code::OldPlatform);
+        .any(|finding| finding.code == Code::OldPlatform && !finding.waived);
     Some(finding.error_if(has_failed_a_load))
+}
+
+fn lacking_host_library(context: &Context, name: &str) -> Finding {
+    let sdk = &context.sdk;
+    let cause = "some files in the wheels need this library, and this machine lacks it";
+    let remedy = windows::how_to_get(sdk, name);
+    let remedy = remedy.unwrap_or("Install it with the system's package manager.".to_owned());
+    let mut users = (sdk.checked.findings.iter())
+        .filter(|finding| finding.code == Code::HostLibrary && finding.cause.contains(name))
+        .peekable();
+    Finding {
+        waived: users.peek().is_some() && users.all(|finding| finding.waived),
+        ..Code::HostLibrary.at(name, cause, remedy)
+    }
 }
 
 fn host_libraries(context: &Context) -> Result<Vec<Check>> {

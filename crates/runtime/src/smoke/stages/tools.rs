@@ -1,6 +1,7 @@
 //! Part of Load: each tool starts.
 
 use std::env::consts::EXE_SUFFIX;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::Result;
@@ -10,11 +11,13 @@ use rocwheel_check::PackageReport;
 
 use crate::smoke::context::Context;
 use crate::smoke::explain::shadows::is_same;
-use crate::smoke::fault::{Failure, Fault};
+use crate::smoke::explain::{devel, failures, local};
+use crate::smoke::fault::Fault;
 use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::protocol::Job;
 use crate::smoke::report::{Check, Outcome};
 use crate::smoke::sdk::Sdk;
+use crate::smoke::waivers;
 
 /// A tool's console script, if it has one.
 pub fn as_users_run(
@@ -35,12 +38,16 @@ pub fn run(
     path: &SitePath,
 ) -> Result<(Check, Option<Finding>)> {
     let program = as_users_run(context, package, name, path);
+    let script = Some(program.clone()).filter(|file| !file.starts_with(&context.sdk.site));
     let layout = &context.sdk.layout;
     let arguments = layout.tool_arguments.get(name).cloned();
     let arguments = arguments.unwrap_or_else(|| vec!["--help".to_owned()]);
     let command = format!("{name} {}", arguments.join(" "));
     let Err(failure) = context.spawner.run::<()>(&Job::Run(program, arguments))? else {
-        return Ok((Check::new(path, Outcome::Passed, "it runs"), None));
+        return Ok((
+            Check::new(path, Outcome::Passed, format!("`{command}` succeeds")),
+            None,
+        ));
     };
     const CANNOT_START: [&str; 5] = [
         "NotFoundError:",
@@ -64,10 +71,7 @@ pub fn run(
     }
     let is_main = layout.is_main_tool(&path.in_prefix());
     let remedy = match is_main {
-        true => format!(
-            "Run `{command}` to see more. {}",
-            context.sdk.reinstall(package)
-        ),
+        true => format!("Run `{command}` to see more. {}", failures::blame_wheels()),
         false => {
             format!("ROCm works without it. To use it, run `{command}` and install what it lacks.")
         }
@@ -75,32 +79,40 @@ pub fn run(
     let finding = Code::ToolFailed
         .at(path, &failure, remedy)
         .error_if(is_main && !has_started);
-    let waiver = context
-        .sdk
-        .waived_fault(std::slice::from_ref(path))
-        .filter(|_| !has_started);
-    let (check, finding) = failed_unless_waived(path, &failure, finding, waiver);
-    Ok((check, Some(finding)))
+    let sdk = &context.sdk;
+    let waived = (sdk.waived_fault(std::slice::from_ref(path))).filter(|_| !has_started);
+    if let Some(waived) = waived.or_else(|| sdk.waived_fault_named_in(&failure)) {
+        let (check, finding) = waivers::skipped(path, finding, waived);
+        return Ok((check, Some(finding)));
+    }
+    let lost_python = script.as_deref().and_then(lost_python);
+    let finding = match (
+        lost_python,
+        devel::trouble(context).filter(|f| f.is_blocking()),
+    ) {
+        (Some(python), _) => Finding {
+            cause: format!(
+                "its console script runs {python}, which is not there; the environment was moved or copied"
+            ),
+            remedy: sdk.reinstall_all(),
+            ..finding
+        },
+        (_, Some(trouble)) if script.is_some() => Finding {
+            remedy: trouble.remedy.clone(),
+            ..finding
+        },
+        // A side tool that lacks a Python package is common, and not worth reading every file for.
+        _ if !is_main => finding,
+        _ => local::explained(context, finding, &failure),
+    };
+    Ok((Check::failed(path, &failure), Some(finding)))
 }
 
-/// A file that cannot load fails its check, unless whoever built the wheels has accepted why.
-pub fn failed_unless_waived(
-    path: &SitePath,
-    failure: &Failure,
-    finding: Finding,
-    waived: Option<&Finding>,
-) -> (Check, Finding) {
-    match waived {
-        None => (Check::failed(path, failure), finding),
-        Some(waived) => {
-            let detail = format!("the build waived {}: {}", waived.code, waived.cause);
-            let finding = Finding {
-                waived: true,
-                ..finding
-            };
-            (Check::new(path, Outcome::Skipped, detail), finding)
-        }
-    }
+/// The Python that a console script names in its first line, if that is gone.
+fn lost_python(script: &Path) -> Option<String> {
+    let text = fs::read_to_string(script).ok()?;
+    let python = text.lines().next()?.strip_prefix("#!")?;
+    (!python.contains(' ') && !Path::new(python).exists()).then(|| python.to_owned())
 }
 
 /// A file of that name may be the system's own, where Python is not in a virtual environment.

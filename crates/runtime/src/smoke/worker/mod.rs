@@ -35,10 +35,8 @@ use reply::{Result, announce, cannot_load, send};
 
 /// The `rocm_sdk` package of the environment under test. An error is the exception that it raised.
 pub trait RocmSdk {
-    /// Calls `find_libraries`.
-    fn find(&self, request: &SdkRequest) -> std::result::Result<Vec<PathBuf>, String>;
-    /// Calls `initialize_process`, as `import torch` does.
-    fn load(&self, request: &SdkRequest) -> std::result::Result<(), String>;
+    /// Calls `find_libraries`; with `load`, first `initialize_process`, as `import torch` does.
+    fn call(&self, request: &SdkRequest, load: bool) -> std::result::Result<Vec<PathBuf>, String>;
 }
 
 /// Does the jobs that arrive on stdin, until it closes.
@@ -59,7 +57,7 @@ fn perform(job: Job, rocm_sdk: &dyn RocmSdk) -> Result<Value> {
             load(&libraries, rocm_sdk)?;
             json!(loader::loaded_files().map_err(cannot_load)?)
         }
-        Job::Find(request) => json!(rocm_sdk.find(&request).map_err(Fault::Raised)?),
+        Job::Find(request) => json!(rocm_sdk.call(&request, false).map_err(Fault::Raised)?),
         Job::Run(program, arguments) => json!(run(&program, &arguments)?),
         Job::ListDevices(libraries) => {
             load(&libraries, rocm_sdk)?;
@@ -83,7 +81,7 @@ fn load(wanted: &Libraries, rocm_sdk: &dyn RocmSdk) -> Result {
     }
     if let Some(request) = &wanted.through_sdk {
         announce("rocm_sdk.initialize_process");
-        rocm_sdk.load(request).map_err(Fault::Raised)?;
+        rocm_sdk.call(request, true).map_err(Fault::Raised)?;
         announce(os::LOAD_FUNCTION);
     }
     // What `rocm_sdk` has loaded stays first in the search for symbols.
