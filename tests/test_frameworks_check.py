@@ -137,6 +137,13 @@ def test_a_module_for_other_gpus_and_a_variant_for_another_rocm_stop_nothing(aut
     assert "a small part" in result.only("missing-device-code", "note")["cause"]
 
 
+def test_of_variants_that_all_misfit_the_nearest_is_reported(author, sample_dist):
+    needs = {"rocm64": [HIP, "libhipblaslt.so.0"], "rocm70": ["libamdhip64.so.7", "librocblas.so.5"]}
+    files = {f"engine/libengine_{name}.so": author.library(own) for name, own in needs.items()}
+    cause = check(author.wheel("engine", files), sample_dist).only("other-rocm")["cause"]
+    assert cause.endswith("it needs libhipblaslt.so.0, and ROCm 6.4.0 has libhipblaslt.so.1")
+
+
 def test_one_that_brings_its_own_rocm_needs_no_sdk(author, sample_dist):
     files = {
         "engine/libown.so": author.library(["libamdhip64.so.7"]),

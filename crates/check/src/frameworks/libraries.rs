@@ -24,8 +24,9 @@ pub(super) struct Fit<'a> {
 }
 
 impl Fit<'_> {
-    fn is_for_another_rocm(&self) -> bool {
-        !self.other_versions.is_empty() || !self.lacking_symbols.is_empty()
+    /// How far the ROCm that it was built for is from this one.
+    fn distance(&self) -> (usize, usize) {
+        (self.other_versions.len(), self.lacking_symbols.len())
     }
 }
 
@@ -61,7 +62,8 @@ impl Judge<'_> {
         if (binaries.iter()).any(|(_, binary)| !binary.is_program() && links_rocm(binary)) {
             binaries.retain(|(_, binary)| !binary.is_program());
         }
-        let needs = binaries.iter().flat_map(|(_, own)| left_to_others(own));
+        let users = binaries.iter().filter(|(_, own)| links_rocm(own));
+        let needs = users.flat_map(|(_, own)| left_to_others(own));
         let (of_rocm, of_host): (BTreeSet<_>, BTreeSet<_>) = needs.partition(is_rocms);
         framework.findings.extend(note_on_host(guest, &of_host));
         framework.findings.extend(self.refused_release(guest));
@@ -139,7 +141,7 @@ impl Judge<'_> {
     }
 
     fn other_rocm(&self, guest: &Guest, fits: &[Fit]) -> Option<Finding> {
-        let first = fits.iter().find(|fit| fit.is_for_another_rocm())?;
+        let first = fits.iter().find(|fit| fit.distance() != (0, 0))?;
         let versions = BTreeMap::from_iter(fits.iter().flat_map(|fit| &fit.other_versions));
         let symbols = BTreeSet::from_iter(fits.iter().flat_map(|fit| &fit.lacking_symbols));
         let release = self.release();
@@ -226,13 +228,15 @@ impl Judge<'_> {
     }
 }
 
-/// Drops the variants that are for another ROCm, if one for this ROCm lies beside them. Returns
-/// their paths too.
+/// Keeps those variants of each binary that are nearest to this ROCm. Returns the others' paths too.
 fn choose_variants(fits: Vec<Fit>) -> (Vec<Fit>, BTreeSet<String>) {
-    let fitting = fits.iter().filter(|fit| !fit.is_for_another_rocm());
-    let served = BTreeSet::from_iter(fitting.map(|fit| variant_stem(fit.path)));
-    let (passed_over, chosen): (Vec<_>, _) = (fits.into_iter())
-        .partition(|fit| fit.is_for_another_rocm() && served.contains(&variant_stem(fit.path)));
+    let mut nearest = BTreeMap::new();
+    for fit in &fits {
+        let distance = nearest.entry(variant_stem(fit.path)).or_insert(fit.distance());
+        *distance = fit.distance().min(*distance);
+    }
+    let (chosen, passed_over): (Vec<_>, Vec<_>) =
+        (fits.into_iter()).partition(|fit| fit.distance() == nearest[&variant_stem(fit.path)]);
     let paths = passed_over.iter().map(|fit| fit.path.to_string());
     (chosen, paths.collect())
 }
