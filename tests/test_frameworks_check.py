@@ -81,6 +81,13 @@ def test_a_pin_on_another_rocm(author, sample_dist):
     wheel = author.wheel("engine", files, requires=["rocm[libraries]==7.0.0"])
     assert "requires rocm==7.0.0" in check(wheel, sample_dist).only("other-rocm")["cause"]
     assert faults(check(wheel).succeeded()) == []
+    optional = author.wheel("engine", files, requires=["rocm==7.0.0; extra == 'rocm7'"])
+    assert faults(check(optional, sample_dist)) == []
+
+
+def test_a_wheel_for_another_vendor_is_not_called_sound(author):
+    wheel = author.framework(needs=["libcudart.so.12"])
+    assert "made for NVIDIA's GPUs" in check(wheel).only("missing-device-code")["cause"]
 
 
 @pytest.mark.parametrize(
@@ -124,12 +131,16 @@ def test_unasked_it_needs_code_for_one_gpu_of_the_release(author, sample_dist, g
 
 def test_a_module_for_other_gpus_and_a_variant_for_another_rocm_stop_nothing(author, sample_dist):
     def library(code, needs=(HIP,)):
-        return author.library(needs, code=formats.bundle(code), flags=[RPATH])
+        return author.library(needs, code=formats.bundle(code))
 
     files = {
         "engine/libengine_rocm64.so": library({"gfx1100": bytes(range(200))}),
         "engine/libengine_rocm70.so": library({"gfx950": b"new"}, ["libamdhip64.so.7"]),
         "engine/libengine_cuda12.so": author.library(["libcudart.so.12"]),
+        "engine/libengine_rocm61.so": library({"gfx1100": b"old"}, [HIP, "libroctx64.so.4"]),
+        "engine/gfx90a/libtuned.so": library({"gfx90a": bytes(range(200))}),
+        "engine/gfx1100/libtuned.so": library({"gfx1100": bytes(range(200))}),
+        "engine/__init__.py": preloading("amdhip64"),
         "engine/libfast.so": library({"gfx942": b"small"}),
     }
     result = check(author.wheel("engine", files), sample_dist, "--family", "gfx1100").succeeded()
@@ -138,7 +149,10 @@ def test_a_module_for_other_gpus_and_a_variant_for_another_rocm_stop_nothing(aut
 
 
 def test_of_variants_that_all_misfit_the_nearest_is_reported(author, sample_dist):
-    needs = {"rocm64": [HIP, "libhipblaslt.so.0"], "rocm70": ["libamdhip64.so.7", "librocblas.so.5"]}
+    needs = {
+        "rocm64": [HIP, "libhipblaslt.so.0"],
+        "rocm70": ["libamdhip64.so.7", "librocblas.so.5"],
+    }
     files = {f"engine/libengine_{name}.so": author.library(own) for name, own in needs.items()}
     cause = check(author.wheel("engine", files), sample_dist).only("other-rocm")["cause"]
     assert cause.endswith("it needs libhipblaslt.so.0, and ROCm 6.4.0 has libhipblaslt.so.1")

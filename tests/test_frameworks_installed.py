@@ -1,13 +1,15 @@
 """`rocm-sdk test` and `rocwheel check` on an environment with stand-ins for frameworks."""
 
+import shlex
+
 import pytest
 
 import formats
 from support import native
-from support.commands import check
-from support.environments import Environment
+from support.commands import check, run
+from support.environments import Environment, replaced
 from support.frameworks import GPUS, add, fat_binary, preloading
-from support.remedies import follow
+from support.remedies import commands, follow
 
 NEW_SYMBOL = "void _ZN3c103newEv(void); void f(void) { _ZN3c103newEv(); }"
 OLD_SYMBOL = NEW_SYMBOL.replace("new", "old")
@@ -66,6 +68,48 @@ def test_torch_preloads_a_library_that_the_sdk_lacks(author, environment, verdic
     assert machine.test(environment).only("missing-library") == finding
 
 
+def test_a_torch_that_will_not_find_the_sdk_fails_until_it_is_linked(author, environment, verdict):
+    add(environment, author.torch(preloads=[]))
+    run(
+        *shlex.split(f"{environment.root}/bin/{commands(verdict('unlinked-library')['remedy'])[0]}")
+    )
+    check(environment.root).succeeded()
+
+
+@pytest.mark.parametrize(
+    ("code", "content"), [("missing-file", None), ("corrupt-file", b"\x7fELF\2\1")]
+)
+def test_a_damaged_torch(author, environment, verdict, code, content):
+    library = add(environment, author.torch()).site / "torch/lib/libtorch_hip.so"
+    with replaced({library: content}):
+        assert verdict(code)["file"] == "torch/lib/libtorch_hip.so"
+
+
+def test_one_that_runs_on_the_machines_own_rocm_is_not_called_broken(author, environment):
+    theirs = native.library(author.folder / "opt/rocm/lib/libamdhip64.so.7")
+    add(environment, author.framework(needs=[theirs.name], flags=[f"-Wl,-rpath,{theirs.parent}"]))
+    result = check(environment.root)
+    assert result.only("other-rocm", "note")["cause"].endswith(f"It will use {theirs} instead")
+    assert result.json["frameworks"][0]["works"]
+
+
+def test_what_is_built_on_a_framework_with_its_own_rocm_is_left_to_it(author, environment):
+    runtime = (author.sdk / "lib/libamdhip64.so.6").read_bytes()
+    files = {"base/libamdhip64.so": runtime, "base/libown.so": author.library()}
+    addon = {
+        "addon/__init__.py": "",
+        "addon/libaddon.so": author.library(["librocblas.so.4"], name="addon"),
+    }
+    add(environment, author.wheel("base", files), author.wheel("addon", addon, requires=["base"]))
+    assert [each["works"] for each in check(environment.root).json["frameworks"]] == [True, True]
+    assert "Nothing is linked" in run(environment.root / "bin/rocm-sdk", "link").stdout
+
+
+def test_one_that_has_no_binary_is_known_by_its_preloads(author, environment, verdict):
+    add(environment, author.wheel("pure", {"pure/__init__.py": preloading("hipsparselt")}))
+    assert verdict("missing-library", "warning")["file"] == "pure/__init__.py"
+
+
 def test_torch_has_no_code_for_the_gpu_that_is_present(author, environment, machine):
     add(environment, author.torch(gpus=["gfx1030", "gfx1101", "gfx90a"]))
     machine.test(environment, "--no-gpu").succeeded()
@@ -97,8 +141,10 @@ def test_code_that_is_split_off_counts_where_its_archive_is(author, environment,
         author.folder / "own.so", {".rocm_kpack_ref": reference}, links=links
     )
     files = {"engine/__init__.py": preloading("amdhip64"), "engine/libown.so": own.read_bytes()}
-    kernels = author.wheel("engine-gfx1101", {"engine/.kpack/own_gfx1101.kpack": "code"})
-    add(environment, author.wheel("engine", files), kernels)
+    author.wheel("engine-gfx1101", {"engine/.kpack/own_gfx1101.kpack": "code"})
+    engine = author.wheel("engine", files, requires=["engine-gfx1101; extra == 'device-gfx1101'"])
+    result = machine.test(add(environment, engine), SAMPLE_GPUS="gfx1101")
+    follow(result.only("missing-device-code", "warning")["remedy"], author.folder)
     assert machine.test(environment, SAMPLE_GPUS="gfx1101").json["frameworks"][0]["works"]
     finding = machine.test(environment).only("missing-device-code", "warning")
     assert finding["cause"].endswith("only for gfx1101")
@@ -134,7 +180,7 @@ def test_torch_is_not_blamed_for_a_library_that_fails_without_it(author, environ
     [
         ("0.24", [], {"needs": ["libc10.so", "libc10_cuda.so"]}, "NVIDIA's GPUs, and links to"),
         ("0.24+cu128", ["torch"], None, "made for NVIDIA's GPUs"),
-        ("0.24+cpu", ["torch"], {"needs": ["libc10.so"]}, "made for CPUs alone"),
+        ("0.24", ["torch"], {"needs": ["libc10.so"]}, "made for CPUs alone"),
         ("0.23", ["torch==2.8.0"], None, "requires torch==2.8.0"),
         ("0.24+rocm7.1", ["torch"], None, "different ROCm releases"),
         ("0.24", [], {"needs": ["libc10.so"], "source": NEW_SYMBOL}, "needs _ZN3c103newEv"),
@@ -169,14 +215,15 @@ def test_packages_that_only_share_a_common_library_are_strangers(author, environ
     assert [each["name"] for each in check(environment.root).json["frameworks"]] == ["engine"]
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_two_builds_under_two_names_overwrite_each_other(author, environment, verdict, order):
+def test_two_builds_under_two_names_overwrite_each_other(author, environment, verdict):
     def build(name, start, library):
         return author.wheel(name, {"runtime/__init__.py": start, "runtime/libown.so": library})
 
     rocm = build("runtime-rocm", preloading("amdhip64"), author.library(code=fat_binary(GPUS)))
-    for wheel in [build("runtime", "", author.library([])), rocm][::order]:
-        add(environment, wheel)
+    cpu = build("runtime", "", author.library([]))
+    add(add(environment, cpu), rocm)
+    assert verdict("mismatched-part", "note")
+    environment.pip("install", "--reinstall", cpu, installer="uv")
     remedy = verdict("mismatched-part", "warning")["remedy"]
     assert "install runtime-rocm alone" in remedy
     follow(remedy)

@@ -48,6 +48,10 @@ def test_the_compilers_llvm_is_hidden_by_a_preload_and_usable_otherwise(sdk, tri
     environment = installed(sdk)
     assert environment.evaluate(PROGRAM, triton) == "its own\nours"
 
+    failing = PROGRAM.replace("rocm_sdk.init", "with suppress(OSError): rocm_sdk.init")
+    failing = "from contextlib import suppress\n" + failing.replace('r"]', 'r", "hipsparselt"]')
+    assert environment.evaluate(failing, triton) == "its own\nours"
+
     llvm = environment.site / CORE / "lib/llvm/lib/libLLVM.so.21.1"
     plugin = native.library(tmp_path / "plugin.so", ASK % "ask")
     source = """#include <dlfcn.h>

@@ -57,15 +57,17 @@ def preload_libraries(*shortnames: str, rtld_global: bool = True) -> None:
         from . import _home
 
         _home.provide()
-    if not all(_extension.preload(name, rtld_global) for name in shortnames):
-        from . import _loader
+    try:
+        if not all(_extension.preload(name, rtld_global) for name in shortnames):
+            from . import _loader
 
-        for library in _loader.find(shortnames):
-            _loader.load(library, rtld_global)
-    if shortnames and os.name != "nt":
-        from . import _llvm
+            for library in _loader.find(shortnames):
+                _loader.load(library, rtld_global)
+    finally:
+        if shortnames and os.name != "nt":
+            from . import _llvm
 
-        _llvm.conceal()
+            _llvm.conceal()
 
 
 def initialize_process(

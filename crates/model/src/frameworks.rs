@@ -35,7 +35,6 @@ pub struct Frameworks {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OtherBuild {
     pub made_for: String,
-    #[serde(default)]
     pub libraries: Patterns,
     pub labels: Patterns,
 }
@@ -45,6 +44,7 @@ pub struct OtherBuild {
 pub struct PyTorch {
     pub name: String,
     pub parts: Patterns,
+    pub gpu_parts: Patterns,
     pub kernel_prefix: String,
     pub libraries: Patterns,
     pub version_file: String,

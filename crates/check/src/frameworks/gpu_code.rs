@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rocwheel_base::finding::{Code, Severity};
+use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 use rocwheel_binary::device::TargetId;
 use rocwheel_binary::device::kpack::Reference;
 
-use super::guest::{Binary, Guest, is_rocm_library};
+use super::guest::{Binary, Guest, device_extra, is_rocm_library};
 use super::libraries::variant_stem;
 use super::{Framework, Judge};
 use crate::checks::usual_device;
 
-/// A framework may have optional modules for some GPUs only. It cannot work on a GPU once one part
-/// in this many of its code is out of reach.
+/// A framework may have optional modules for some GPUs only. It cannot work on a GPU once the modules
+/// that have nothing for it hold one part in this many of its code.
 const ESSENTIAL_SHARE: u64 = 4;
 
 /// The GPU code of one binary, or of all the variants of one.
@@ -23,6 +23,8 @@ struct Module<'a> {
     path: Option<&'a SitePath>,
     targets: Vec<TargetId>,
     is_portable: bool,
+    /// Its code is in archives, and those that are absent have no known size.
+    is_split_off: bool,
     size: u64,
 }
 
@@ -55,7 +57,7 @@ impl Judge<'_> {
                 continue;
             };
             let size: u64 = lacking().map(|module| module.size).sum();
-            match size >= total / ESSENTIAL_SHARE {
+            match size >= total / ESSENTIAL_SHARE || lacking().any(|own| own.is_split_off) {
                 true => unserved.push((gpu, largest)),
                 false => partly_served.push((gpu, largest)),
             }
@@ -63,31 +65,60 @@ impl Judge<'_> {
 
         // If no GPU was asked for, one of the release's will do.
         let is_fatal = !self.asked.is_empty() || unserved.len() == gpus.len();
-        for (lacks, whose, is_fatal) in [
-            (unserved, "", is_fatal),
-            (partly_served, "a small part of ", false),
-        ] {
-            let Some((_, module)) = lacks.first() else {
-                continue;
-            };
-            let gpus = text::list(lacks.iter().map(|(gpu, _)| gpu));
-            let mut own = Vec::from_iter(module.targets.iter().map(ToString::to_string));
-            own.sort();
-            let finding = Code::MissingDeviceCode.at(
-                module.path.expect("a module has a binary"),
-                format!("{whose}{guest} has no code for {gpus}, only for {}", text::list(own)),
-                format!(
-                    "Install a build of {} for {gpus}. Its author can add a GPU with --offload-arch.",
-                    guest.name
-                ),
-            );
-            let severity = if is_fatal {
-                Severity::Error
-            } else {
-                Severity::Note
-            };
-            framework.findings.push(finding.with_severity(severity));
+        let severity = if is_fatal {
+            Severity::Error
+        } else {
+            Severity::Note
+        };
+        // PyTorch's lack of a wheel of kernels has been reported.
+        if framework
+            .findings
+            .iter()
+            .any(|f| f.code == Code::TorchMismatch && f.is_blocking())
+        {
+            unserved.retain(|(_, module)| !module.is_split_off);
         }
+        let findings = [
+            self.lack_of_code(guest, &guest.to_string(), &unserved, severity),
+            self.lack_of_code(
+                guest,
+                &format!("a small part of {guest}"),
+                &partly_served,
+                Severity::Note,
+            ),
+        ];
+        framework.findings.extend(findings.into_iter().flatten());
+    }
+
+    /// `lacks` has each GPU with the largest module that has nothing for it.
+    fn lack_of_code(
+        &self,
+        guest: &Guest,
+        subject: &str,
+        lacks: &[(&String, &Module)],
+        severity: Severity,
+    ) -> Option<Finding> {
+        let (_, module) = lacks.first()?;
+        let gpus = || lacks.iter().map(|(gpu, _)| gpu);
+        let (name, lacking) = (&guest.name, text::list(gpus()));
+        let own = BTreeSet::from_iter(module.targets.iter().map(ToString::to_string));
+        let cause = match text::list(own) {
+            own if own.is_empty() => format!("{subject} has no code for {lacking}, or for any GPU"),
+            own => format!("{subject} has no code for {lacking}, only for {own}"),
+        };
+        let with_extra = gpus().filter(|gpu| !guest.kernel_wheels(gpu).is_empty());
+        let extras = Vec::from_iter(with_extra.map(|gpu| device_extra(gpu))).join(",");
+        let remedy = match self.pip().filter(|_| !extras.is_empty()) {
+            Some(pip) => pip.install([format!("{name}[{extras}]=={}", guest.version)]),
+            None => format!(
+                "Install a build of {name} for {lacking}. Its author can add a GPU with --offload-arch."
+            ),
+        };
+        Some(
+            Code::MissingDeviceCode
+                .at(module.path?, cause, remedy)
+                .with_severity(severity),
+        )
     }
 
     fn modules_of<'g>(&self, guest: &Guest, in_use: &BTreeSet<&'g SitePath>) -> Vec<Module<'g>> {
@@ -107,6 +138,10 @@ impl Judge<'_> {
                 if !module.targets.contains(&target) {
                     module.targets.push(target);
                 }
+            }
+            // A wheel's archives may be in other wheels, which were not named.
+            if kpack.is_some() && guest.is_installed() {
+                (module.path, module.is_split_off) = (Some(path), true);
             }
             module.is_portable |= code.iter().any(|entry| entry.is_portable());
         }

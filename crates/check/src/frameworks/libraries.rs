@@ -1,6 +1,7 @@
 //! The ROCm libraries that a framework needs: does the SDK have them, and will it find them?
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::paths::SitePath;
@@ -11,7 +12,7 @@ use rocwheel_model::names;
 
 use super::guest::{Binary, Guest, is_platform_library, is_rocm_library};
 use super::sdk::Sdk;
-use super::{Framework, Judge, symbols};
+use super::{Framework, Judge, machine, symbols};
 
 /// How the SDK meets the needs of one binary.
 pub(super) struct Fit<'a> {
@@ -25,17 +26,22 @@ pub(super) struct Fit<'a> {
 
 impl Fit<'_> {
     /// How far the ROCm that it was built for is from this one.
-    fn distance(&self) -> (usize, usize) {
-        (self.other_versions.len(), self.lacking_symbols.len())
+    fn distance(&self) -> [usize; 3] {
+        [
+            self.other_versions.len(),
+            self.lacking_symbols.len(),
+            self.absent.len(),
+        ]
     }
 }
 
 /// What is left of a path without its numbers and GPU. Binaries that differ in nothing else are
 /// builds of one thing, among which their package chooses at run time.
 pub(super) fn variant_stem(path: &SitePath) -> String {
-    let name = path.file_name();
-    let name = gpu_in_name(name).map_or(name.to_owned(), |gpu| name.replace(gpu, ""));
-    let path = path.parent().join(&name);
+    let mut path = path.to_string();
+    while let Some(gpu) = gpu_in_name(&path) {
+        path = path.replace(gpu, "");
+    }
     path.replace(|c: char| c.is_ascii_digit(), "")
 }
 
@@ -47,7 +53,7 @@ impl Judge<'_> {
         sdks: &[Sdk],
         framework: &mut Framework,
     ) -> BTreeSet<&'g SitePath> {
-        let neighbours = [vec![guest], self.hosts(guest)].concat();
+        let neighbours = [vec![guest], self.bases(guest)].concat();
         let is_brought = |name: &str| neighbours.iter().any(|own| own.library(name).is_some());
         let left_to_others = |binary: &'g Binary| {
             let names = binary.needed();
@@ -80,6 +86,14 @@ impl Judge<'_> {
         }
 
         let mut in_use = BTreeSet::from_iter(binaries.iter().map(|(path, _)| *path));
+        // The SDK's libraries would bring a second runtime into its process.
+        let mut own_libraries = neighbours.iter().flat_map(|each| each.binaries.keys());
+        if own_libraries.any(|path| self.layout.is_runtime(path.file_name())) {
+            framework.has_another_rocm = true;
+            return in_use;
+        }
+        let machines = self.machines_runtime(guest);
+        framework.has_another_rocm = machines.is_some();
         for sdk in sdks {
             let fits = (binaries
                 .iter()
@@ -88,13 +102,36 @@ impl Judge<'_> {
             .map(|(path, own, needs)| self.fit(path, own, &needs, sdk, &neighbours));
             let (fits, passed_over) = choose_variants(fits.collect());
             in_use.retain(|path| !passed_over.contains(path.as_str()));
-            framework.findings.extend(self.other_rocm(guest, &fits));
+            let mut misfits = Vec::from_iter(self.other_rocm(guest, &fits));
             if !self.needs_another_runtime(&fits) {
-                (framework.findings).extend(self.absent_libraries(guest, &fits, sdk));
+                misfits.extend(self.absent_libraries(guest, &fits, sdk));
                 self.check_links(guest, &fits, sdk, framework);
             }
+            framework
+                .findings
+                .extend(misfits.into_iter().map(|misfit| match &machines {
+                    Some(runtime) => Finding {
+                        cause: format!(
+                            "{}. It will use {} instead",
+                            misfit.cause,
+                            runtime.display()
+                        ),
+                        ..misfit.with_severity(Severity::Note)
+                    },
+                    None => misfit,
+                }));
         }
         in_use
+    }
+
+    /// The HIP runtime outside the wheels that an installed framework finds, unless it asks for theirs.
+    fn machines_runtime(&self, guest: &Guest) -> Option<PathBuf> {
+        let asks_for_sdk = guest.requires_always(names::SELECTOR) || !guest.preloads.is_empty();
+        let site = guest.site().filter(|_| !asks_for_sdk)?;
+        let (path, name) = guest
+            .needs()
+            .find(|(_, name)| self.layout.is_runtime(name))?;
+        machine::library_for(&guest.binaries[path], name).filter(|file| !file.starts_with(site))
     }
 
     fn fit<'f>(
@@ -121,6 +158,7 @@ impl Judge<'_> {
                 fit.absent.insert(name);
             }
         }
+        // An ELF import does not say which library it is from, so it may be from one that is absent.
         if fit.present.len() == needs.len() || binary.module().is_some() {
             fit.lacking_symbols = symbols::lacking_in_sdk(binary, sdk, neighbours);
         }
@@ -141,7 +179,7 @@ impl Judge<'_> {
     }
 
     fn other_rocm(&self, guest: &Guest, fits: &[Fit]) -> Option<Finding> {
-        let first = fits.iter().find(|fit| fit.distance() != (0, 0))?;
+        let first = fits.iter().find(|fit| fit.distance()[..2] != [0, 0])?;
         let versions = BTreeMap::from_iter(fits.iter().flat_map(|fit| &fit.other_versions));
         let symbols = BTreeSet::from_iter(fits.iter().flat_map(|fit| &fit.lacking_symbols));
         let release = self.release();
@@ -157,7 +195,10 @@ impl Judge<'_> {
 
     /// PyTorch's requirement has a finding of its own.
     fn refused_release(&self, guest: &Guest) -> Option<Finding> {
-        let version = self.tree.version().filter(|_| !guest.is_pytorch())?;
+        let version = self
+            .tree
+            .version()
+            .filter(|_| !guest.is_pytorch() && guest.requires_always(names::SELECTOR))?;
         let wanted = guest.refusal_of(names::SELECTOR, version)?;
         let detail = format!("it requires rocm{wanted}, and this is {}", self.release());
         Some(self.built_for_another_rocm(guest, &guest.name, &detail))
@@ -232,7 +273,9 @@ impl Judge<'_> {
 fn choose_variants(fits: Vec<Fit>) -> (Vec<Fit>, BTreeSet<String>) {
     let mut nearest = BTreeMap::new();
     for fit in &fits {
-        let distance = nearest.entry(variant_stem(fit.path)).or_insert(fit.distance());
+        let distance = nearest
+            .entry(variant_stem(fit.path))
+            .or_insert(fit.distance());
         *distance = fit.distance().min(*distance);
     }
     let (chosen, passed_over): (Vec<_>, Vec<_>) =

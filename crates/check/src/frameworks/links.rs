@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use rocwheel_base::finding::Code;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::text;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::guest::{Guest, top_folder};
 use super::libraries::Fit;
 use super::sdk::Sdk;
-use super::{Framework, Judge};
+use super::{Framework, Judge, machine};
 use crate::tree::{Origin, Tree};
 
 const SCHEMA: u32 = 1;
@@ -66,6 +66,13 @@ impl Links {
     }
 }
 
+/// A library of the SDK that a binary links to.
+struct Need<'a> {
+    binary: &'a SitePath,
+    name: &'a str,
+    file: &'a SitePath,
+}
+
 impl Judge<'_> {
     pub(super) fn check_links(
         &self,
@@ -74,72 +81,97 @@ impl Judge<'_> {
         sdk: &Sdk,
         framework: &mut Framework,
     ) {
-        let preloaded = sdk.preloaded(&guest.preloads);
-        let each_need = fits.iter().flat_map(|fit| {
-            let present = fit.present.iter();
-            present.map(|(name, file)| (fit.path, *name, *file))
-        });
-        let mut needs = Vec::from_iter(each_need.filter(|(.., file)| !preloaded.contains(file)));
-        let wanted = BTreeSet::from_iter(needs.iter().filter_map(|(.., file)| sdk.address(file)));
-        let in_a_library = needs.iter().map(|(path, ..)| *path);
-        let in_a_library = in_a_library.filter(|path| !guest.binaries[path].is_program());
-        let in_a_library = BTreeSet::from_iter(in_a_library);
-        let modules = self.modules_that_load(guest, &in_a_library);
-
-        // Whatever a framework is built on has been imported before it.
-        let mut bases = self.hosts(guest);
-        let frameworks = self.frameworks.iter().copied();
-        bases.extend(frameworks.filter(|other| guest.requires_always(&other.name)));
-        for base in bases {
-            let preloaded = sdk.preloaded(&base.preloads);
-            let is_linked_by_base = |name| base.needs().any(|(_, other)| other == name);
-            needs.retain(|(_, name, file)| !preloaded.contains(file) && !is_linked_by_base(*name));
-        }
-        if needs.is_empty() {
-            return;
-        }
-
+        let mut needs = self.not_preloaded(guest, fits, sdk);
         // One that has an RPATH is linked too, so that it gets the family in use.
-        let dist_info = self.dist_info_of(guest);
-        if let Some(dist_info) = dist_info.clone().filter(|_| !modules.is_empty()) {
-            let link = framework.link.get_or_insert_with(|| Link {
-                name: guest.name.clone(),
-                dist_info,
-                modules: modules.clone(),
-                libraries: BTreeSet::new(),
-            });
-            link.libraries.extend(wanted);
+        let link = self.link_for(guest, &needs, sdk);
+        let is_linkable = match guest.is_installed() {
+            true => link.is_some(),
+            false => needs
+                .iter()
+                .any(|need| !guest.binaries[need.binary].is_program()),
+        };
+        if let Some(more) = link {
+            let link = framework.link.get_or_insert_with(|| more.clone());
+            link.libraries.extend(more.libraries);
         }
-
-        let mut links = self.links.frameworks.iter();
-        let link = links.find(|link| Some(&link.dist_info) == dist_info.as_ref());
-        let is_linked = |file| {
-            link.zip(sdk.address(file))
-                .is_some_and(|(l, a)| l.libraries.contains(&a))
-        };
-        let met = sdk.met_by_rpath(guest);
-        needs.retain(|&(path, name, file)| {
-            !is_linked(file) && !met.contains(&(path.clone(), name.to_owned()))
+        let met_by_rpath = sdk.met_by_rpath(guest);
+        needs.retain(|need| {
+            !met_by_rpath.contains(&(need.binary.clone(), need.name.to_owned()))
+                && !self.is_met_here(guest, need, sdk)
         });
-        let Some((first, ..)) = needs.first() else {
-            return;
+        if !guest.preloads.is_open {
+            (framework.findings).extend(self.unlinked(guest, &needs, sdk, is_linkable));
+        }
+    }
+
+    /// The needs that neither it nor what it is built on is known to have loaded first.
+    fn not_preloaded<'f>(&self, guest: &Guest, fits: &[Fit<'f>], sdk: &Sdk) -> Vec<Need<'f>> {
+        let bases = self.bases(guest);
+        let loaders = bases.iter().copied().chain([guest]);
+        let preloaded = BTreeSet::from_iter(loaders.flat_map(|own| sdk.preloaded(&own.preloads)));
+        let linked = bases.iter().flat_map(|base| base.needs());
+        let linked = BTreeSet::from_iter(linked.map(|(_, name)| name));
+        let needs = fits.iter().flat_map(|fit| {
+            let binary = fit.path;
+            (fit.present.iter()).map(move |(name, file)| Need { binary, name, file })
+        });
+        let is_unmet = |need: &Need| !preloaded.contains(need.file) && !linked.contains(need.name);
+        needs.filter(is_unmet).collect()
+    }
+
+    /// `None` unless it is installed, and an import leads to one of these needs.
+    fn link_for(&self, guest: &Guest, needs: &[Need], sdk: &Sdk) -> Option<Link> {
+        let binaries = needs.iter().map(|need| need.binary);
+        let libraries = binaries.filter(|path| !guest.binaries[path].is_program());
+        let modules = self.modules_that_load(guest, &libraries.collect());
+        Some(Link {
+            name: guest.name.clone(),
+            dist_info: self.dist_info_of(guest).filter(|_| !modules.is_empty())?,
+            modules,
+            libraries: needs
+                .iter()
+                .filter_map(|need| sdk.address(need.file))
+                .collect(),
+        })
+    }
+
+    /// Whether a link meets a need, or a variable such as those of `rocm-sdk run`.
+    fn is_met_here(&self, guest: &Guest, need: &Need, sdk: &Sdk) -> bool {
+        let (Some(site), Some(dist_info)) = (guest.site(), self.dist_info_of(guest)) else {
+            return false;
         };
-        let unfound = text::list(BTreeSet::from_iter(needs.iter().map(|(_, name, _)| name)));
-        let addresses = needs.iter().filter_map(|(.., file)| sdk.address(file));
+        let mut links = self.links.frameworks.iter();
+        let link = links.find(|link| link.dist_info == dist_info);
+        let address = sdk.address(need.file);
+        link.zip(address)
+            .is_some_and(|(link, address)| link.libraries.contains(&address))
+            || machine::library_for(&guest.binaries[need.binary], need.name)
+                .is_some_and(|found| found == need.file.on_disk(site))
+    }
+
+    fn unlinked(
+        &self,
+        guest: &Guest,
+        needs: &[Need],
+        sdk: &Sdk,
+        is_linkable: bool,
+    ) -> Option<Finding> {
+        let first = needs.first()?;
+        let unfound = text::list(BTreeSet::from_iter(needs.iter().map(|need| need.name)));
+        let addresses = needs.iter().filter_map(|need| sdk.address(need.file));
         let short_names = BTreeSet::from_iter(addresses.map(|address| address.library));
-        let remedy = if in_a_library.is_empty() || (dist_info.is_some() && modules.is_empty()) {
-            "No import loads it, so start its program with `rocm-sdk run -- PROGRAM`.".to_owned()
-        } else {
-            format!(
+        let remedy = match is_linkable {
+            true => format!(
                 "Run `rocm-sdk link`. Its author can instead call rocm_sdk.initialize_process(preload_shortnames={:?}) first.",
                 Vec::from_iter(short_names)
-            )
+            ),
+            false => {
+                "No import loads it, so start its program with `rocm-sdk run -- PROGRAM`.".into()
+            }
         };
-        let cause = format!(
-            "{guest} will not find {unfound}, which {} has",
-            self.release()
-        );
-        (framework.findings).push(Code::UnlinkedLibrary.at(first, cause, remedy));
+        let release = self.release();
+        let cause = format!("{guest} will not find {unfound}, which {release} has");
+        Some(Code::UnlinkedLibrary.at(first.binary, cause, remedy))
     }
 
     /// Its own modules, and those of any package in whose folder it puts a plugin.

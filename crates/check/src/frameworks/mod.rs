@@ -6,17 +6,18 @@ mod gpu_code;
 mod guest;
 mod libraries;
 mod links;
+mod machine;
 mod parts;
 mod pytorch;
 mod sdk;
 mod symbols;
 
 use std::collections::BTreeSet;
+use std::ptr;
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::text;
-use rocwheel_model::frameworks::FRAMEWORKS;
 use rocwheel_model::layout::{Layout, Os};
 use rocwheel_model::names;
 use rocwheel_wheel::environment::distributions;
@@ -29,7 +30,7 @@ pub use links::{Link, LinkedLibrary, Links};
 use sdk::Sdk;
 
 /// The verdict on one framework, or on a part of one.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Framework {
     pub name: String,
     pub version: String,
@@ -43,12 +44,35 @@ pub struct Framework {
     pub gpus: BTreeSet<String>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
+    /// It has a HIP runtime without the SDK: its own, or the machine's.
+    #[serde(skip)]
+    pub has_another_rocm: bool,
     /// What `rocm-sdk link` would do for it.
     #[serde(skip)]
     pub link: Option<Link>,
 }
 
 impl Framework {
+    /// Says whether it works, and gives each finding the severity that it has for this guest.
+    fn weigh(&mut self, guest: &Guest) {
+        let is_fault = |finding: &Finding| {
+            finding.is_blocking()
+                || (finding.code == Code::UnlinkedLibrary && !self.has_another_rocm)
+        };
+        self.works = !self.findings.iter().any(is_fault);
+        // Nobody asked about an installed one, and only PyTorch is taken to be what the SDK is for.
+        if guest.is_installed() {
+            for finding in self.findings.iter_mut().filter(|finding| is_fault(finding)) {
+                finding.severity = match guest.is_part_of_pytorch() {
+                    true => Severity::Error,
+                    false => Severity::Warning,
+                };
+            }
+        }
+        self.findings.sort();
+        self.findings.dedup();
+    }
+
     pub fn summary(&self) -> String {
         let state = if self.works {
             "no fault found"
@@ -106,23 +130,21 @@ pub fn judge<'a>(
     layout: &Layout,
     gpus: &[String],
 ) -> Vec<Framework> {
-    let guests = guests.into_iter();
-    let guests: Vec<_> = guests.map(|each| (each, each.uses_rocm(layout))).collect();
-    let frameworks = guests.iter().filter(|(_, uses_rocm)| *uses_rocm);
-    let frameworks: Vec<_> = frameworks.map(|(guest, _)| *guest).collect();
-    let all: Vec<_> = guests.iter().map(|(guest, _)| *guest).collect();
+    let guests = Vec::from_iter(guests);
+    let mut frameworks = guests.clone();
+    frameworks.retain(|guest| guest.uses_rocm(layout));
     let sdks = Sdk::of_each_family(tree, layout, &frameworks);
     let judge = Judge {
         tree,
         layout,
         links: Links::beside(tree),
-        guests: &all,
+        guests: &guests,
         frameworks: &frameworks,
         asked: gpus,
     };
-    let verdicts = guests.iter();
-    let verdicts =
-        verdicts.filter_map(|&(guest, uses_rocm)| judge.verdict(guest, uses_rocm, &sdks));
+    let verdicts = guests
+        .iter()
+        .filter_map(|guest| judge.verdict(guest, &sdks));
     verdicts.collect()
 }
 
@@ -148,41 +170,41 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// `None` for a guest that neither uses ROCm nor is in the way of one that does.
-    fn verdict(&self, guest: &Guest, uses_rocm: bool, sdks: &[Sdk]) -> Option<Framework> {
+    fn verdict(&self, guest: &Guest, sdks: &[Sdk]) -> Option<Framework> {
         let mut framework = Framework {
             name: guest.name.clone(),
             version: guest.version.clone(),
-            uses_rocm,
-            works: true,
-            libraries: BTreeSet::new(),
-            gpus: BTreeSet::new(),
-            findings: self.mismatched_parts(guest, uses_rocm),
-            link: None,
+            uses_rocm: self.is_framework(guest),
+            findings: [self.mismatched_parts(guest), self.pytorch_findings(guest)].concat(),
+            ..Framework::default()
         };
-        (framework.findings).extend(self.pytorch_findings(guest, uses_rocm));
-        if uses_rocm {
+        if framework.uses_rocm {
             let in_use = self.check_libraries(guest, sdks, &mut framework);
             self.check_gpu_code(guest, &in_use, &mut framework);
-            if guest.dist_info.is_some() {
-                framework.findings.extend(guest.findings.iter().cloned());
-            }
         } else if framework.findings.is_empty() {
+            framework
+                .findings
+                .extend(self.made_for_another_vendor(guest));
+        }
+        if guest.is_installed() && (framework.uses_rocm || guest.is_named_for_rocm()) {
+            framework.findings.extend(guest.findings.iter().cloned());
+        }
+        if !framework.uses_rocm && framework.findings.is_empty() {
             return None;
         }
-        framework.works = !framework.findings.iter().any(|finding| {
-            finding.is_blocking()
-                || (finding.code, finding.severity) == (Code::UnlinkedLibrary, Severity::Warning)
-        });
-        // Nobody asked about an installed one, and the SDK may be there for another.
-        let is_pytorch = (FRAMEWORKS.pytorch.parts).matches(&names::normalized(&guest.name));
-        if guest.dist_info.is_some() && !is_pytorch {
-            for finding in &mut framework.findings {
-                finding.severity = finding.severity.max(Severity::Warning);
-            }
-        }
-        framework.findings.sort();
-        framework.findings.dedup();
+        framework.weigh(guest);
         Some(framework)
+    }
+
+    fn is_framework(&self, guest: &Guest) -> bool {
+        self.frameworks.iter().any(|each| ptr::eq(*each, guest))
+    }
+
+    /// The guests that are imported before `guest`, and whose libraries it can therefore use.
+    fn bases(&self, guest: &Guest) -> Vec<&Guest> {
+        let frameworks = self.frameworks.iter().copied();
+        let required = frameworks.filter(|other| guest.requires_always(&other.name));
+        self.hosts(guest).into_iter().chain(required).collect()
     }
 
     /// The guests whose libraries `guest` links to.

@@ -1,8 +1,9 @@
 //! Parts of one framework that come from different builds.
 
 use std::collections::HashMap;
+use std::ptr;
 
-use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::text;
 use rocwheel_model::frameworks::FRAMEWORKS;
 use rocwheel_model::names;
@@ -14,71 +15,90 @@ use crate::tree::{Tree, collision};
 
 impl Judge<'_> {
     /// One finding at most for each guest that `guest` goes with, since they all have one remedy.
-    pub(super) fn mismatched_parts(&self, guest: &Guest, uses_rocm: bool) -> Vec<Finding> {
-        let mut findings = Vec::new();
+    pub(super) fn mismatched_parts(&self, guest: &Guest) -> Vec<Finding> {
         let hosts = self.hosts(guest);
-        // Once all its binaries are overwritten, only its name tells.
-        let claims_rocm = uses_rocm || guest.to_string().contains("rocm");
+        let claims_rocm = self.is_framework(guest) || guest.is_named_for_rocm();
         let others = if claims_rocm {
             self.guests
         } else {
             self.frameworks
         };
-        for &other in others
-            .iter()
-            .filter(|other| !names::same(&other.name, &guest.name))
-        {
-            let is = |among: &[&Guest]| among.iter().any(|each| std::ptr::eq(*each, other));
-            let (is_host, is_framework) = (is(&hosts), is(self.frameworks));
-            if claims_rocm && let Some(finding) = self.overwritten(guest, other) {
-                findings.push(finding);
-                continue;
-            }
-            let is_part = match is_framework {
-                true => is_host || is_part_of(guest, other, uses_rocm),
-                false => is_host && uses_rocm,
-            };
-            let cause = match is_part {
-                true => (other_build(guest, other).filter(|_| !uses_rocm))
-                    .or_else(|| different_pin(guest, other))
-                    .or_else(|| different_rocm(guest, other))
-                    .or_else(|| self.unmet_by(guest, other, &hosts).filter(|_| is_host)),
-                false => None,
-            };
-            findings.extend(cause.map(|cause| {
-                let remedy = format!(
-                    "Install {} and {} from one index and one release, built for {}.",
-                    guest.name,
-                    other.name,
-                    self.release()
-                );
-                let cause = format!("{guest} does not go with {other}: {cause}");
-                Code::MismatchedPart.at(&guest.name, cause, remedy)
-            }));
+        let others = others.iter().filter(|other| !ptr::eq(**other, guest));
+        let mismatch = |other: &&Guest| {
+            let overwritten = claims_rocm.then(|| self.overwritten(guest, other));
+            overwritten
+                .flatten()
+                .or_else(|| self.mismatch_with(guest, other, &hosts))
+        };
+        others.filter_map(mismatch).collect()
+    }
+
+    fn mismatch_with(&self, guest: &Guest, other: &Guest, hosts: &[&Guest]) -> Option<Finding> {
+        let is_host = hosts.iter().any(|host| ptr::eq(*host, other));
+        let uses_rocm = self.is_framework(guest);
+        let go_together = match self.is_framework(other) {
+            true => is_host || is_part_of(guest, other, uses_rocm),
+            false => is_host && uses_rocm,
+        };
+        if !go_together {
+            return None;
         }
-        findings
+        let cause = (other_build(guest, Some(other)).filter(|_| !uses_rocm))
+            .or_else(|| different_pin(guest, other))
+            .or_else(|| different_rocm(guest, other))
+            .or_else(|| is_host.then(|| self.unmet_by(guest, other, hosts))?)
+            .or_else(|| cpu_build(guest).filter(|_| !uses_rocm))?;
+        let (one, two, release) = (&guest.name, &other.name, self.release());
+        Some(Code::MismatchedPart.at(
+            one,
+            format!("{guest} does not go with {other}: {cause}"),
+            format!("Install {one} and {two} from one index and one release, built for {release}."),
+        ))
+    }
+
+    /// A wheel that was named, and has nothing to do with ROCm.
+    pub(super) fn made_for_another_vendor(&self, guest: &Guest) -> Option<Finding> {
+        let cause = other_build(guest, None).filter(|_| !guest.is_installed())?;
+        let remedy = format!("Use a build of {} for ROCm.", guest.name);
+        Some(Code::MissingDeviceCode.at(
+            &guest.name,
+            format!("{guest} does not use ROCm: {cause}"),
+            remedy,
+        ))
     }
 
     /// Two builds of one package under two names, such as `onnxruntime` and `onnxruntime-rocm`.
     fn overwritten(&self, framework: &Guest, other: &Guest) -> Option<Finding> {
         // Wheels that are only named together need not be installed together.
         framework.site().filter(|own| Some(*own) == other.site())?;
-        let (path, _) = framework.files.iter().find(|(path, own)| {
+        let shared = framework.files.iter().filter(|(path, own)| {
             let theirs = other.files.get(path);
             theirs.is_some_and(|theirs| theirs.is_replaced != own.is_replaced)
-        })?;
+        });
+        let (path, own) = shared.max_by_key(|(_, own)| own.is_replaced)?;
         let removal = self.pip()?.remedy(&Change {
             uninstall: vec![framework.name.clone(), other.name.clone()],
             ..Change::default()
         });
-        Some(Code::MismatchedPart.at(
-            path,
-            format!("{framework} and {other} have both installed it, so their files are mixed"),
-            format!(
-                "{removal} Then install {} alone, as you did before.",
-                framework.name
+        let (cause, severity) = match own.is_replaced {
+            true => (
+                format!("{other} has overwritten it, which breaks {framework}"),
+                Severity::Error,
             ),
-        ))
+            false => (
+                format!("{framework} shares it with {other}, and breaks if that is changed"),
+                Severity::Note,
+            ),
+        };
+        let remedy = format!(
+            "{removal} Then install {} alone, as you did before.",
+            framework.name
+        );
+        Some(
+            Code::MismatchedPart
+                .at(path, cause, remedy)
+                .with_severity(severity),
+        )
     }
 
     /// What `guest` takes from `host`, and this build of it does not have.
@@ -106,21 +126,28 @@ impl Judge<'_> {
 
 /// Whether `guest` belongs with a framework that it does not link to.
 fn is_part_of(guest: &Guest, framework: &Guest, uses_rocm: bool) -> bool {
-    let is_pytorchs = (FRAMEWORKS.pytorch.parts).matches(&names::normalized(&guest.name));
     let pins = |one: &Guest, other: &Guest| one.requirements(&other.name).next().is_some();
-    let has_binary_in_its_folder = || {
-        let mut folders = framework.binaries.keys().filter_map(top_folder);
-        folders.any(|folder| folder != ".." && guest.has_folder(folder))
-    };
-    (is_pytorchs && framework.is_pytorch())
-        || (uses_rocm && pins(guest, framework))
-        || ((pins(guest, framework) || pins(framework, guest)) && has_binary_in_its_folder())
+    (guest.is_part_of_pytorch() && framework.is_pytorch())
+        || (uses_rocm && guest.requires_always(&framework.name))
+        || ((pins(guest, framework) || pins(framework, guest)) && share_a_folder(guest, framework))
 }
 
-fn other_build(guest: &Guest, framework: &Guest) -> Option<String> {
+/// Whether either has files in a folder in which the other has binaries.
+fn share_a_folder(one: &Guest, other: &Guest) -> bool {
+    [(one, other), (other, one)]
+        .into_iter()
+        .any(|(owner, visitor)| {
+            let mut folders = owner.binaries.keys().filter_map(top_folder);
+            folders.any(|folder| visitor.has_folder(folder))
+        })
+}
+
+/// A library that `framework` has itself proves nothing.
+fn other_build(guest: &Guest, framework: Option<&Guest>) -> Option<String> {
+    let is_frameworks = |name| framework.is_some_and(|own| own.library(name).is_some());
     FRAMEWORKS.other_builds.iter().find_map(|build| {
         let mut needs = guest.needs().map(|(_, name)| name);
-        let library = needs.find(|n| build.libraries.matches(n) && framework.library(n).is_none());
+        let library = needs.find(|n| build.libraries.matches(n) && !is_frameworks(n));
         let is_labelled = label(guest).is_some_and(|label| build.labels.matches(label));
         let evidence = library.map(|library| format!(", and links to {library}"));
         let evidence = evidence.or(is_labelled.then(String::new))?;
@@ -128,13 +155,22 @@ fn other_build(guest: &Guest, framework: &Guest) -> Option<String> {
     })
 }
 
-/// A range says that other builds will do, and an exact version that they will not.
+fn cpu_build(guest: &Guest) -> Option<String> {
+    let needs_gpu = (FRAMEWORKS.pytorch.gpu_parts).matches(&names::normalized(&guest.name));
+    let is_built = !guest.binaries.is_empty() || label(guest).is_some();
+    (needs_gpu && is_built && !guest.is_named_for_rocm())
+        .then(|| "it is made for CPUs alone".into())
+}
+
+/// A range says that other builds will do, and an exact version that they will not. An extra's pin
+/// counts only between wheels that install into one folder.
 fn different_pin(guest: &Guest, other: &Guest) -> Option<String> {
     [(guest, other), (other, guest)]
         .into_iter()
         .find_map(|(one, other)| {
             let wanted = one.refusal_of(&other.name, &other.version)?;
-            (wanted.starts_with("=="))
+            let is_binding = one.requires_always(&other.name) || share_a_folder(one, other);
+            (wanted.starts_with("==") && is_binding)
                 .then(|| format!("{} requires {}{wanted}", one.name, other.name))
         })
 }

@@ -6,14 +6,15 @@ use rocwheel_model::names;
 use rocwheel_wheel::pip::Change;
 
 use super::Judge;
-use super::guest::Guest;
+use super::guest::{Guest, device_extra};
 
 impl Judge<'_> {
-    pub(super) fn pytorch_findings(&self, guest: &Guest, uses_rocm: bool) -> Vec<Finding> {
+    pub(super) fn pytorch_findings(&self, guest: &Guest) -> Vec<Finding> {
+        let uses_rocm = self.is_framework(guest);
         if !guest.is_pytorch() {
             return Vec::from_iter(uses_rocm.then(|| self.lack_of_pytorch(guest)).flatten());
         }
-        let lacking_kernels = self.asked.iter().filter(|_| guest.dist_info.is_some());
+        let lacking_kernels = self.asked.iter().filter(|_| guest.is_installed());
         let lacking_kernels = lacking_kernels.filter_map(|gpu| self.lack_of_kernels(guest, gpu));
         let mismatch = self.mismatch(guest, uses_rocm);
         mismatch.into_iter().chain(lacking_kernels).collect()
@@ -26,7 +27,7 @@ impl Judge<'_> {
             install: vec![torch.name.clone(), format!("rocm=={version}")],
             ..Change::default()
         };
-        let remedy = match self.pip().filter(|_| torch.dist_info.is_some()) {
+        let remedy = match self.pip().filter(|_| torch.is_installed()) {
             Some(pip) => pip.remedy(&replacement),
             None => format!("Use a build of PyTorch for {}.", self.release()),
         };
@@ -47,15 +48,10 @@ impl Judge<'_> {
     /// Recent builds keep their own kernels in further wheels, which an extra for each GPU names.
     fn lack_of_kernels(&self, torch: &Guest, gpu: &str) -> Option<Finding> {
         let prefix = &FRAMEWORKS.pytorch.kernel_prefix;
-        let extra = format!("device-{gpu}");
+        let extra = device_extra(gpu);
         let installed =
             Vec::from_iter(self.guests.iter().map(|each| names::normalized(&each.name)));
-        let for_gpu = torch
-            .requires
-            .iter()
-            .filter(|each| each.is_in_extra(&extra));
-        let mut wanted = Vec::from_iter(for_gpu.map(|each| names::normalized(&each.name)));
-        wanted.retain(|name| name.starts_with(prefix));
+        let mut wanted = torch.kernel_wheels(gpu);
         if wanted.is_empty() && installed.iter().any(|name| name.starts_with(prefix)) {
             wanted.push(format!("{prefix}{gpu}"));
         }
@@ -72,7 +68,7 @@ impl Judge<'_> {
 
     /// An installed extension of a PyTorch that is not there.
     fn lack_of_pytorch(&self, guest: &Guest) -> Option<Finding> {
-        if guest.dist_info.is_none() || self.guests.iter().any(|other| other.is_pytorch()) {
+        if !guest.is_installed() || self.guests.iter().any(|other| other.is_pytorch()) {
             return None;
         }
         let is_pytorchs = |name| FRAMEWORKS.pytorch.libraries.matches(name);

@@ -99,7 +99,7 @@ impl<'a> Sdk<'a> {
     /// The files that a later load finds because of these calls to `rocm_sdk`.
     pub fn preloaded(&self, preloads: &Preloads) -> BTreeSet<&SitePath> {
         // On Windows, any call registers every folder.
-        if preloads.is_open || (self.layout.os == Os::Windows && !preloads.is_empty()) {
+        if self.layout.os == Os::Windows && preloads.names().next().is_some() {
             return self.libraries().map(|(path, _)| path).collect();
         }
         let loader = Loader::new(&self.site, self.layout);

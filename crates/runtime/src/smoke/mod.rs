@@ -64,7 +64,7 @@ pub fn run(spawner: Spawner, options: &Options) -> Result<Report> {
     let compute = compute::run(&context, &usable, &loaded.unloadable)?;
     let only_loaded = compute::only_loaded(&context, &compute, &loaded.unloadable);
     let frameworks = frameworks::judge(&context, &probe)?;
-    let pytorch = pytorch::run(&context, &usable, &frameworks, &compute)?;
+    let pytorch = pytorch::run(&context, &usable, &frameworks, [&loaded.stage, &compute])?;
     let stages = vec![
         frameworks::add_to(install::run(&context)?, &frameworks),
         system,

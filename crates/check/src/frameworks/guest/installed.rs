@@ -10,7 +10,7 @@ use std::{fs, io};
 use rayon::prelude::*;
 use rocwheel_base::content::{Content, Source};
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::Code;
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::interrupt;
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::read::ReadAt;
@@ -71,6 +71,24 @@ impl Guest {
         Ok(glances.into_iter().map(|glance| glance.guest).collect())
     }
 
+    /// Test data may be malformed on purpose, and people delete what they do not use.
+    fn damage(&self, path: &SitePath, error: &io::Error) -> Option<Finding> {
+        let name = path.file_name();
+        let is_essential = FRAMEWORKS.pytorch.libraries.matches(name)
+            || self.needs().any(|(_, needed)| needed == name);
+        let code = match fs::metadata(path.on_disk(self.site()?)) {
+            Ok(now) if now.len() < self.files[path].size? => Code::CorruptFile,
+            Err(_) if is_essential => Code::MissingFile,
+            _ => return None,
+        };
+        let cause = format!("{self} installed it whole, but: {error}");
+        Some(code.at(
+            path,
+            cause,
+            format!("Install {} again, as you did before.", self.name),
+        ))
+    }
+
     fn possible_binaries(&self) -> impl ParallelIterator<Item = &SitePath> {
         let is_program = |name: &str| !name.contains('.') || name.ends_with(".exe");
         let own = self
@@ -91,11 +109,18 @@ impl Glance {
         let own: HashSet<_> = own.map(|path| path.file_name().to_lowercase()).collect();
         let distinctive = needed.iter().filter(|name| is_distinctive(name, layout));
         let borrowed = distinctive.map(|name| name.to_lowercase());
+        let may_preload = |path: &SitePath| {
+            let is_outermost = path.in_prefix().as_str() == "__init__.py";
+            let preloads = || read(site, path, |data| Preloads::read(path, data));
+            path.file_name() == INITIALIZER
+                || (is_outermost && preloads().is_ok_and(|own| !own.is_empty()))
+        };
         Self {
             has_rocm_in_sight: needed.iter().any(|name| is_rocm_library(name, layout))
                 || guest.is_pytorch()
+                || guest.is_named_for_rocm()
                 || guest.requirements(names::SELECTOR).next().is_some()
-                || (guest.files.keys()).any(|path| path.file_name() == INITIALIZER),
+                || guest.files.keys().any(may_preload),
             borrowed: borrowed.filter(|name| !own.contains(name)).collect(),
             own,
             site: site.to_owned(),
@@ -111,18 +136,17 @@ impl Glance {
         let (site, guest) = (&self.site, &mut self.guest);
         let binaries = guest.possible_binaries();
         let binaries = binaries.map(|path| (path.clone(), read(site, path, Binary::read)));
+        let mut unread = Vec::new();
         for (path, outcome) in binaries.collect::<Vec<_>>() {
             match outcome {
                 Ok(binary) => guest.binaries.extend(binary.map(|binary| (path, binary))),
-                // Test data may be malformed on purpose, but then it has the size that was installed.
-                Err(error) if is_cut(site, &path, &guest.files[&path]) => {
-                    let cause = format!("{guest} installed it whole, but {error}");
-                    let remedy = format!("Install {} again.", guest.name);
-                    (guest.findings).push(Code::CorruptFile.at(path, cause, remedy));
-                }
-                Err(_) => {}
+                Err(error) => unread.push((path, error)),
             }
         }
+        let damage = unread
+            .iter()
+            .filter_map(|(path, error)| guest.damage(path, error));
+        guest.findings = damage.collect();
         if !self.has_rocm_in_sight {
             return;
         }
@@ -189,9 +213,4 @@ fn read<T>(
     parse: impl FnOnce(&dyn ReadAt) -> io::Result<T>,
 ) -> io::Result<T> {
     parse(&Content::from(Source::stat(&path.on_disk(site))?).open()?)
-}
-
-fn is_cut(site: &Path, path: &SitePath, listed: &Listed) -> bool {
-    let size = fs::metadata(path.on_disk(site)).map(|now| now.len());
-    size.is_ok_and(|size| listed.size.is_some_and(|installed| size < installed))
 }

@@ -60,6 +60,19 @@ impl Guest {
         self.dist_info.as_ref()?.parent()
     }
 
+    pub(super) fn is_installed(&self) -> bool {
+        self.dist_info.is_some()
+    }
+
+    /// This is all there is to go by once its binaries are damaged or overwritten.
+    pub(super) fn is_named_for_rocm(&self) -> bool {
+        self.to_string().to_lowercase().contains("rocm")
+    }
+
+    pub(super) fn is_part_of_pytorch(&self) -> bool {
+        (FRAMEWORKS.pytorch.parts).matches(&names::normalized(&self.name))
+    }
+
     pub(super) fn is_pytorch(&self) -> bool {
         names::same(&self.name, &FRAMEWORKS.pytorch.name)
     }
@@ -75,7 +88,7 @@ impl Guest {
         !self.preloads.required.is_empty()
             || self.needs().any(|(_, name)| is_rocm_library(name, layout))
             || self.binaries.values().any(Binary::has_gpu_code)
-            || (self.is_pytorch() && (self.names_hip || self.version.contains("rocm")))
+            || (self.is_pytorch() && (self.names_hip || self.is_named_for_rocm()))
     }
 
     /// Its own binary that answers to a needed name.
@@ -101,6 +114,14 @@ impl Guest {
         let first = self.requirements(name).next()?;
         let mut all = self.requirements(name);
         (all.all(|each| each.refuses(version))).then_some(&first.versions)
+    }
+
+    /// The further wheels that hold its code for a GPU, if it has an extra that names them.
+    pub(super) fn kernel_wheels(&self, gpu: &str) -> Vec<String> {
+        let extra = device_extra(gpu);
+        let in_extra = self.requires.iter().filter(|each| each.is_in_extra(&extra));
+        let wheels = in_extra.map(|each| names::normalized(&each.name));
+        wheels.filter(|name| !names::is_rocm(name)).collect()
     }
 
     /// Whether it links to a library that it leaves to `other`, as an extension of PyTorch does.
@@ -134,15 +155,20 @@ impl Guest {
     }
 }
 
+pub(super) fn device_extra(gpu: &str) -> String {
+    format!("device-{gpu}")
+}
+
 /// Whether a file is named as a shared library or an extension module, on either system.
 fn is_named_as_a_library(path: &str) -> bool {
     let mut endings = paths::file_name(path).split('.').skip(1);
     endings.any(|ending| ["so", "dll", "pyd"].contains(&&*ending.to_ascii_lowercase()))
 }
 
-/// The folder of site-packages that a file is in.
+/// The folder of site-packages that a file is in. Scripts and data lie outside.
 pub(super) fn top_folder(path: &SitePath) -> Option<&str> {
-    path.split_once('/').map(|(top, _)| top)
+    let (top, _) = path.split_once('/')?;
+    (top != "..").then_some(top)
 }
 
 /// `a/b` for `a/b.py` or `a/b.abi3.so`.

@@ -1,7 +1,8 @@
 //! The libraries that a guest's Python asks `rocm_sdk` for, read from its source without running it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,6 +11,9 @@ use rocwheel_base::read::ReadAt;
 
 /// Only generated tables are larger.
 const MAX_SOURCE: u64 = 4 << 20;
+/// ROCm has some forty libraries.
+const MAX_NAMES: usize = 200;
+const MAX_LIST: usize = 4096;
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
@@ -17,6 +21,12 @@ fn regex(pattern: &str) -> Regex {
 
 static PROSE: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?s)""".*?"""|'''.*?'''|#[^\n]*"#));
 static STRING: LazyLock<Regex> = LazyLock::new(|| regex(r#"["']([\w-]+)["']"#));
+static LIST: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^[ \t]*(\w+)[ \t]*(?::[^=\n]*)?=[ \t]*[\[(]([^\])]*)"));
+static LOADING_BY_HAND: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"CDLL|WinDLL|LoadLibrary|add_dll_directory"));
+static CATCHES_LACK: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^except(\s*:|.*\b((Base)?Exception|OSError|FileNotFoundError)\b)"));
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?x)
@@ -47,20 +57,25 @@ impl Preloads {
 
     fn parse(path: &SitePath, source: &str) -> Self {
         let source = PROSE.replace_all(source, "");
-        let guarded = guarded_lines(&source);
+        let (guarded, lists) = (guarded_ranges(&source), constant_lists(&source));
+        let loads_by_hand = LOADING_BY_HAND.is_match(&source);
         let mut preloads = Self::default();
         for request in REQUEST.captures_iter(&source) {
-            let names = match request.name("variable") {
+            let only_finds = request["verb"].starts_with("find");
+            let names = match request.name("variable").map(|name| name.as_str()) {
+                _ if only_finds && !loads_by_hand => continue,
+                Some("None") => continue,
                 Some(variable) => {
                     preloads.is_open = true;
-                    only_value_of(variable.as_str(), &source).unwrap_or_default()
+                    lists.get(variable).copied().flatten().unwrap_or_default()
                 }
                 None => &request["names"],
             };
             let names = STRING.captures_iter(names).map(|name| name[1].to_owned());
+            let names = names.take(MAX_NAMES.saturating_sub(preloads.required.len()));
             let start = request.get_match().start();
-            let line = guarded.partition_point(|(end, _)| *end <= start);
-            if request["verb"].starts_with("find") || guarded[line].1 {
+            let next = guarded.partition_point(|range| range.end <= start);
+            if only_finds || guarded.get(next).is_some_and(|own| own.contains(&start)) {
                 preloads.optional.extend(names);
             } else {
                 (preloads.required).extend(names.map(|name| (path.clone(), name)));
@@ -85,31 +100,44 @@ impl Preloads {
     }
 }
 
-/// The items of the list that a variable is set to, if it is set only once.
-fn only_value_of<'a>(variable: &str, source: &'a str) -> Option<&'a str> {
-    let assignment = format!(r"(?m)^\s*{variable}\s*(?::[^=\n]*)?=\s*[\[(]([^\])]*)");
-    let assignment = Regex::new(&assignment).ok()?;
-    let mut values = assignment.captures_iter(source);
-    let value = values.next()?.get(1)?.as_str();
-    values.next().is_none().then_some(value)
+/// The items of each list that a variable is set to; `None` if it is set more than once.
+fn constant_lists(source: &str) -> HashMap<&str, Option<&str>> {
+    let mut lists = HashMap::new();
+    for assignment in LIST.captures_iter(source) {
+        let (_, [variable, items]) = assignment.extract();
+        let entry = lists.entry(variable).and_modify(|list| *list = None);
+        entry.or_insert(Some(items).filter(|items| items.len() < MAX_LIST));
+    }
+    lists
 }
 
-/// Where each line ends, and whether an exception that it raises is caught.
-fn guarded_lines(source: &str) -> Vec<(usize, bool)> {
-    let (mut lines, mut end, mut guard) = (Vec::new(), 0, None);
+/// The parts of the source, in order, in which the lack of a library raises no exception.
+fn guarded_ranges(source: &str) -> Vec<Range<usize>> {
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    // Each open `try`: its indentation, its start and, once known, the end of its body.
+    let mut open: Vec<(usize, usize, Option<usize>)> = Vec::new();
+    let mut start = 0;
     for line in source.split_inclusive('\n') {
         let statement = line.trim_start();
         let indentation = line.len() - statement.len();
-        if !statement.is_empty() && guard.is_some_and(|outer| indentation <= outer) {
-            guard = None;
+        let is_handler = statement.starts_with("except");
+        if !statement.is_empty() {
+            open.retain(|&(own, ..)| own < indentation || (own == indentation && is_handler));
         }
-        if statement.starts_with("try:") || statement.contains("suppress(") {
-            guard = guard.or(Some(indentation));
+        match open.last_mut() {
+            Some((_, from, end)) if is_handler => {
+                let body = *from..*end.get_or_insert(start);
+                if CATCHES_LACK.is_match(statement) {
+                    ranges.truncate(ranges.partition_point(|inner| inner.start < body.start));
+                    ranges.push(body);
+                }
+            }
+            _ if statement.starts_with("try:") => open.push((indentation, start, None)),
+            _ => {}
         }
-        end += line.len();
-        lines.push((end, guard.is_some()));
+        start += line.len();
     }
-    lines
+    ranges
 }
 
 #[cfg(test)]
@@ -140,8 +168,23 @@ mod tests {
     #[test]
     fn what_may_fail_is_not_required() {
         assert_reads("try:\n  preload_libraries('a')\nexcept: pass", "", "a");
-        assert_reads("try:\n  f()\n\nelse:\n  preload_libraries('a')", "a", "");
-        assert_reads("find_libraries('a')", "", "a");
+        assert_reads(
+            "try:\n  f()\n\nexcept: 0\nelse:\n  preload_libraries('a')",
+            "a",
+            "",
+        );
+        assert_reads(
+            "try:\n  preload_libraries('a')\nexcept ImportError: 0",
+            "a",
+            "",
+        );
+        assert_reads(
+            "try:\n try:\n  preload_libraries('a')\n except E: 0\nexcept OSError: 0",
+            "",
+            "a",
+        );
+        assert_reads("CDLL(find_libraries('a')[0])", "", "a");
+        assert_reads("find_libraries('a')", "", "");
         assert_reads("'''Call preload_libraries('a').'''", "", "");
         assert_reads("N = ['a']\nN = ['b']\npreload_libraries(*N)", "", "");
     }

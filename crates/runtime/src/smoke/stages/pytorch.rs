@@ -2,7 +2,7 @@
 
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
-use rocwheel_base::text;
+use rocwheel_base::{paths, text};
 use rocwheel_check::frameworks::Framework;
 use rocwheel_model::frameworks::FRAMEWORKS;
 use rocwheel_model::names;
@@ -50,7 +50,7 @@ pub fn run(
     context: &Context,
     usable: &[Usable],
     frameworks: &[Framework],
-    computed: &Stage,
+    earlier: [&Stage; 2],
 ) -> Result<Stage> {
     let skip = |reason| Ok(Stage::skipped(StageName::PyTorch, reason));
     let is_torch = |each: &&Framework| names::same(&each.name, &FRAMEWORKS.pytorch.name);
@@ -78,7 +78,7 @@ pub fn run(
                 continue;
             };
             checks.push(Check::failed(operation.name, &failure).on(device));
-            findings.push(explain(operation, device, &failure, torch, computed));
+            findings.push(explain(operation, device, &failure, torch, earlier));
             // Then torch may not even import, and the others would only say so again.
             if index == 0 {
                 break;
@@ -97,13 +97,13 @@ pub fn run(
     Ok(Stage::done(StageName::PyTorch, summary, checks, findings))
 }
 
-/// The Compute stage has run the same libraries on the same GPU without torch.
+/// The Load and Compute stages have run the same libraries on the same GPU without torch.
 fn explain(
     operation: &Operation,
     device: &Device,
     failure: &Failure,
     torch: &Framework,
-    computed: &Stage,
+    [loaded, computed]: [&Stage; 2],
 ) -> Finding {
     let has = |library: Suite, outcome| {
         let mut checks = computed.checks.iter();
@@ -112,15 +112,28 @@ fn explain(
         })
     };
     let (main, mut libraries) = (operation.libraries[0], operation.libraries.iter());
-    let unlinked = (torch.findings.iter()).find(|each| each.code == Code::UnlinkedLibrary);
+    let is_named = |file: &str| {
+        failure
+            .output
+            .iter()
+            .any(|line| line.contains(paths::file_name(file)))
+    };
+    let mut load_faults = loaded.findings.iter().filter(|each| each.is_blocking());
     let (blame, remedy) = match libraries.find(|library| has(**library, Outcome::Failed)) {
+        _ if torch.has_another_rocm => (
+            "the SDK is not at fault, since this torch uses another ROCm".to_owned(),
+            "Install a build of torch that depends on these wheels.".to_owned(),
+        ),
+        _ if let Some(fault) = load_faults.find(|each| is_named(&each.file)) => (
+            format!(
+                "the SDK is at fault, since {} does not load without torch either",
+                fault.file
+            ),
+            "Mend what the Load stage reports.".to_owned(),
+        ),
         Some(library) => (
             format!("the SDK is at fault, since {library} fails without torch too"),
             "Mend what the Compute stage reports.".to_owned(),
-        ),
-        None if let Some(unlinked) = unlinked => (
-            format!("torch is at fault, since {}", unlinked.cause),
-            unlinked.remedy.clone(),
         ),
         None if has(main, Outcome::Passed) => (
             format!("torch is at fault, since the SDK's {main} works without it"),
