@@ -402,7 +402,7 @@ def test_init_mends_links_that_were_replaced(environment):
     expected = contents(root)
     put(root / INDEX, "")
     (root / "llvm").unlink()
-    (root / "llvm").symlink_to("gone")
+    (root / "llvm").symlink_to("include")
     sdk_command(environment, "init")
     assert contents(root) == expected
 

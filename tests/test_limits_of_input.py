@@ -75,7 +75,7 @@ def test_a_folder_of_countless_files(tmp_path):
         first = put(tmp_path / f"lib/{number}/0", "")
         for name in range(1, 1000):
             os.link(first, f"{first.parent}/{name}")
-    assert "2000000 files" in check(".", cwd=tmp_path, **CAPPED | {"timeout": 900}).refusal()
+    assert "2000000 files" in check(tmp_path, **CAPPED | {"timeout": 900}).refusal()
 
 
 def test_a_zstd_window_that_does_not_fit_in_memory(tmp_path):

@@ -149,11 +149,12 @@ def _link(devel: Devel, own_dist_info: Path, distrust: bool) -> None:
             _hard_link(_long(devel.site / source), link, copies)
     for path, (target, _) in symlinks.items():
         link = devel.site / path
-        # One that leads nowhere is replaced.
-        if not link.exists():
+        way = Path(os.path.relpath(target, _parent(path)))
+        is_astray = link.readlink() != way if link.is_symlink() else link.is_file()
+        if not os.path.lexists(link) or (distrust and is_astray):
             link.unlink(missing_ok=True)
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(os.path.relpath(target, _parent(path)))
+            link.symlink_to(way)
     for mark in marks.values():
         mark.touch()
         if copies:

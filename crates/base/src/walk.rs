@@ -1,5 +1,6 @@
 //! Lists a folder in a fixed order, without following links.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
@@ -12,6 +13,9 @@ use crate::paths;
 
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_FILES: usize = 2_000_000;
+
+/// A longer listing is first counted, since the longest would take a gigabyte before it was refused.
+const COUNT_FROM: usize = 250_000;
 
 pub const UNREADABLE: &str = "this user may not read the folder";
 
@@ -40,6 +44,15 @@ pub fn walk(root: &Path, is_skipped: impl Fn(&Path) -> bool) -> Result<Vec<Found
         .min_depth(1)
         .sort_by_file_name()
         .into_iter();
+    let has_too_many = LazyCell::new(|| {
+        let all = WalkDir::new(root).min_depth(1).into_iter();
+        let all = all
+            .filter_entry(|entry| !is_skipped(entry.path()))
+            .flatten();
+        all.filter(|entry| !entry.file_type().is_dir())
+            .nth(MAX_FILES)
+            .is_some()
+    });
     let mut found = Vec::new();
     for entry in walker.filter_entry(|entry| !is_skipped(entry.path())) {
         let entry = match entry {
@@ -49,7 +62,7 @@ pub fn walk(root: &Path, is_skipped: impl Fn(&Path) -> bool) -> Result<Vec<Found
                 continue;
             }
         };
-        if entry.depth() > MAX_DEPTH || found.len() == MAX_FILES {
+        if entry.depth() > MAX_DEPTH || (found.len() >= COUNT_FROM && *has_too_many) {
             let cause = format!("it has over {MAX_FILES} files or {MAX_DEPTH} levels of folders");
             return Err(Error::new(
                 root.display(),
