@@ -3,6 +3,7 @@
 import os
 import shutil
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+BUNDLE_MAGIC, EM_AMDGPU, PAGE = b"__CLANG_OFFLOAD_BUNDLE__", b"\xe0\0", 4096
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -87,3 +89,32 @@ def filler(prefix: Path, material: Path, count: int, size: int) -> Path:
                     source.seek((number * 7919 + index * 131) % blocks * block)
                     file.write(number.to_bytes(8, "big") + source.read(block - 8))
     return prefix
+
+
+def take_out_gpu_code(members: Path, out: Path) -> None:
+    """Moves each plain code object and bundle of the libraries to a file of its own in `out`."""
+    out.mkdir()
+    for number, path in enumerate(members.glob("_rocm_sdk_libraries*/**/*.*")):
+        data = path.read_bytes() if path.is_file() else b""
+        if data.startswith(b"\x7fELF") and data[18:20] == EM_AMDGPU:
+            path.rename(out / str(number))
+            continue
+        host, position = [], 0
+        while position < len(data):
+            length = bundle_length(data, position)
+            if length:
+                (out / f"{number}-{position}").write_bytes(data[position : position + length])
+            else:
+                host.append(data[position : position + PAGE])
+            position += length + -length % PAGE or PAGE
+        if data:
+            path.write_bytes(b"".join(host))
+
+
+def bundle_length(data: bytes, start: int) -> int:
+    """0 unless a plain bundle starts there."""
+    end, at = 0, start + 32
+    for _ in range(data[start + 24] if data.startswith(BUNDLE_MAGIC, start) else 0):
+        offset, size, name_length = struct.unpack_from("<QQQ", data, at)
+        end, at = max(end, offset + size), at + 24 + name_length
+    return end

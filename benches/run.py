@@ -6,16 +6,19 @@ Run it with the Python that has a release build of rocwheel. docs/performance.md
 import argparse
 import shlex
 import shutil
+import statistics
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-from measure import ROOT, Run, filler, milliseconds, output_of, timed
+from measure import ROOT, Run, filler, milliseconds, output_of, take_out_gpu_code, timed
 
 ROCWHEEL = Path(sys.executable).with_name("rocwheel")
 PRELOADS = ["amdhip64", "hipblaslt"]
-GROUPS = ["peer", "default", "keep-all", "cache", "threads", "scale", "check", "load"]
+COMPRESS = "--compress-kernels"
+GROUPS = ["peer", "default", "baseline", "keep-all", "cache", "compress", "install", "threads"]
+GROUPS += ["scale", "check", "load"]
 # It downloads 15 GB, so it runs only if it is asked for.
 STACKS = "stacks"
 
@@ -28,6 +31,7 @@ class Bench:
         self.artifacts: Path = options.artifacts
         self.scratch = scratch
         self.dist = scratch / "dist"
+        self.compressed = scratch / "compressed"
         self.runs: dict[str, Run] = {}
         self.figures: dict[str, str] = {}
 
@@ -46,14 +50,24 @@ class Bench:
             speed, size = peer.wall / run.wall, run.output / peer.output - 1
             self.figures[f"{name}, against the peer"] = f"{speed:.1f} times as fast, {size:+.1%}"
 
-    def floor(self, name: str, build: Run) -> None:
-        """Of the build that has just run."""
-        members = self.scratch / "members"
-        for wheel in (self.scratch / "out").glob("*.whl"):
+    def floor(self, name: str, build: Run, dist: Path, compress: bool = False) -> None:
+        """Of packing the members of the wheels in `dist`."""
+        members, code = self.scratch / "members", self.scratch / "code"
+        for wheel in dist.glob("*.whl"):
             zipfile.ZipFile(wheel).extractall(members)
-        floor = self.time(f"{name}: floor", ROOT / "target/release/floor", members)
+        if compress:
+            take_out_gpu_code(members, code)
+        folders = [members, code] if compress else [members]
+        floor = self.time(f"{name}: floor", ROOT / "target/release/floor", *folders)
         self.figures[f"{name}, against its floor"] = f"{build.wall / floor.wall:.2f} times as long"
-        shutil.rmtree(members)
+        for folder in folders:
+            shutil.rmtree(folder)
+
+    def weigh(self, name: str, dist: Path) -> None:
+        wheel = next(dist.glob("rocm_sdk_libraries*"))
+        installed = sum(member.file_size for member in zipfile.ZipFile(wheel).infolist())
+        sizes = f"{wheel.stat().st_size / 1e6:.1f} MB, {installed / 1e6:,.0f} MB installed"
+        self.figures[f"{name}: libraries wheel"] = sizes
 
     def libraries_wheel(self) -> Path:
         """That of a default build, in `dist`."""
@@ -71,18 +85,29 @@ class Bench:
     def default(self) -> None:
         run = self.build("Default build", self.artifacts)
         self.compare("Default build", run)
-        self.floor("Default build", run)
         (self.scratch / "out").rename(self.dist)
-        wheel = self.libraries_wheel()
-        installed = sum(member.file_size for member in zipfile.ZipFile(wheel).infolist())
-        sizes = f"{wheel.stat().st_size / 1e6:.1f} MB, {installed / 1e9:.2f} GB installed"
-        self.figures["Libraries wheel"] = sizes
+        self.floor("Default build", run, self.dist)
+        self.weigh("Default build", self.dist)
+
+    def baseline(self) -> None:
+        """They take turns, as the threads do."""
+        if not self.options.baseline:
+            return
+        out = self.scratch / "out"
+        flags = ["build", self.artifacts, "--version", "6.4.4", "--out", out]
+        pairs = [
+            [timed([program, *flags], out) for program in (ROCWHEEL, self.options.baseline)]
+            for _ in range(self.options.repeat)
+        ]
+        wall = statistics.median(new.wall / old.wall for new, old in pairs)
+        cpu = statistics.median(new.cpu / old.cpu for new, old in pairs)
+        self.figures["Default build, against the baseline"] = f"{wall:.2f} as long, {cpu:.2f} CPU"
 
     def keep_all(self) -> None:
         name, flags = "`--keep-all-targets`", [self.artifacts, "--keep-all-targets"]
         run = self.build(name, *flags)
         self.compare(name, run)
-        self.floor(name, run)
+        self.floor(name, run, self.scratch / "out")
         name = "`--keep-all-targets --compression best`"
         self.compare(name, self.build(name, *flags, "--compression", "best", once=True))
 
@@ -90,6 +115,41 @@ class Bench:
         flags = [self.artifacts, "--cache", self.scratch / "cache"]
         self.build("Empty cache", *flags, once=True)
         self.compare("Warm cache", self.build("Warm cache", *flags, version="6.4.5"))
+
+    def compress(self) -> None:
+        name, flags = f"`{COMPRESS}`", [self.artifacts, COMPRESS]
+        run = self.build(name, *flags)
+        self.compare(name, run)
+        (self.scratch / "out").rename(self.compressed)
+        self.weigh(name, self.compressed)
+        self.floor(name, run, self.libraries_wheel().parent, compress=True)
+
+        flags += ["--cache", self.scratch / "compress-cache"]
+        self.build(f"{name}, empty cache", *flags, once=True)
+        warm = f"{name}, warm cache"
+        self.compare(warm, self.build(warm, *flags, version="6.4.5"))
+
+        corpus, name = self.artifacts.parent, f"`{COMPRESS} --only rocblas --family gfx1100`"
+        if (corpus / "prefix").is_dir():
+            inputs = [corpus / "prefix", "--search-path", corpus / "third-party"]
+            self.build(name, *inputs, *name.strip("`").split(), once=True)
+            self.weigh(name, self.scratch / "out")
+
+    def install(self) -> None:
+        """What compressed kernels save a user, and what they cost."""
+        if not self.compressed.exists():
+            flags = [COMPRESS, "--version", "6.4.4", "--out", self.compressed]
+            output_of(ROCWHEEL, "build", self.artifacts, *flags)
+        dists = {"Default build": self.libraries_wheel().parent, f"`{COMPRESS}`": self.compressed}
+        for name, dist in dists.items():
+            venv = self.scratch / "venv"
+            output_of(ROOT / "scripts/make-venv", venv)
+            self.time(f"{name}: `pip install`", *pip_install(venv, dist), once=True)
+            simulator = [venv / "bin/rocm-sdk", "run", "--simulate", "gfx1100", "--"]
+            command = [*simulator, venv / "bin/python", "-B", ROOT / "benches/first_gemm.py"]
+            times = [float(output_of(*command)) for _ in range(self.options.repeat)]
+            self.figures[f"{name}: first GEMM, simulated"] = f"{statistics.median(times):.2f} s"
+            shutil.rmtree(venv)
 
     def threads(self) -> None:
         """They take turns, since a shared machine's speed drifts by more than the margin."""
@@ -134,8 +194,7 @@ class Bench:
         self.libraries_wheel()
         python = self.scratch / "venv/bin/python"
         output_of(ROOT / "scripts/make-venv", python.parents[1])
-        source = ["--no-index", "--find-links", self.dist]
-        output_of(python, "-m", "pip", "install", "--quiet", *source, "rocm[libraries]")
+        output_of(*pip_install(python.parents[1], self.dist))
         find = f"import rocm_sdk; print([str(p) for p in rocm_sdk.find_libraries(*{PRELOADS})])"
         paths = output_of(python, "-I", "-c", find)
         ours = f"import rocm_sdk; rocm_sdk.initialize_process(preload_shortnames={PRELOADS})"
@@ -149,7 +208,11 @@ class Bench:
             folder = Path(output_of(ROOT / "scripts/make-wide", name).strip())
             prefix = folder if name == "conda" else folder / "usr"
             flags = ["--family", "gfx1100", "--allow", "missing-library:librccl.so*"]
-            self.build(f"`{name}`, whole", prefix, *flags, once=True)
+            for more in [[]] if name == "conda" else [[], [COMPRESS]]:
+                title = f"`{' '.join([name, *more])}`, whole"
+                self.build(title, prefix, *flags, *more, once=True)
+                if name != "conda":
+                    self.weigh(title, self.scratch / "out")
 
     def tables(self) -> str:
         rows = [
@@ -166,6 +229,11 @@ class Bench:
         return "\n".join(rows + [f"| {name} | {value} |" for name, value in self.figures.items()])
 
 
+def pip_install(venv: Path, dist: Path) -> list[object]:
+    source = ["--no-index", "--find-links", dist]
+    return [venv / "bin/python", "-m", "pip", "install", "--quiet", *source, "rocm[libraries]"]
+
+
 def fill(command: str, **paths: Path) -> list[str]:
     words = shlex.split(command)
     for name, path in paths.items():
@@ -178,6 +246,7 @@ def main() -> None:
     parser.add_argument("artifacts", type=Path, help="TheRock artifacts of one family")
     parser.add_argument("--peer", metavar="COMMAND", help="packs {input} into {out}")
     parser.add_argument("--auditor", metavar="COMMAND", help="examines {wheel}")
+    parser.add_argument("--baseline", type=Path, metavar="PROGRAM", help="an older rocwheel")
     groups = [*GROUPS, STACKS]
     parser.add_argument("--only", nargs="+", choices=groups, default=GROUPS, metavar="GROUP")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each quick command")

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use rocwheel_base::content::{Content, Scratch};
+use rocwheel_base::content::Content;
 use rocwheel_base::finding::Waiver;
 use rocwheel_base::paths::{PrefixPath, SitePath};
 use rocwheel_base::temporary;
@@ -60,11 +60,25 @@ pub fn elf(bytes: &[u8]) {
     let edited = edit
         .apply(&Content::literal(bytes))
         .unwrap_or(Content::literal(bytes));
-    let thinned = elf::thin(&edited, &keep, &Scratch::default())
-        .ok()
-        .flatten()
-        .map(|thinned| thinned.content);
+    let thinned = || {
+        let fat = elf::FatBinary::read(&edited.open().ok()?).ok()??;
+        let mut bundles = fat.bundles(&edited);
+        for bundle in &mut bundles {
+            *bundle = thin(bundle).ok()?.unwrap_or(bundle.clone());
+        }
+        fat.with_bundles(&edited, &bundles).ok()
+    };
+    let thinned = thinned();
     let _ = Facts::gather(Kind::Any, &thinned.unwrap_or(edited).open().unwrap());
+}
+
+fn thin(stored: &Content) -> std::io::Result<Option<Content>> {
+    let data = stored.open()?;
+    let bundle = offload::read(&data)?;
+    Ok(match bundle.is_compressed() {
+        true => (offload::thin_compressed(&bundle, &keep)?.bundle).map(Content::literal),
+        false => offload::thin(&bundle, stored, &keep)?.bundle,
+    })
 }
 
 pub fn pe(bytes: &[u8]) {
@@ -73,7 +87,7 @@ pub fn pe(bytes: &[u8]) {
 
 pub fn device_code(bytes: &[u8]) {
     let _ = Facts::gather(Kind::CodeObject, &bytes);
-    let _ = offload::thin(&Content::literal(bytes), &keep, &Scratch::default());
+    let _ = thin(&Content::literal(bytes));
     let _ =
         kpack::Reference::parse(bytes).map(|r| r.archives_for(&TargetId::parse("gfx90a:xnack-")));
     if let Ok(archive) = kpack::Archive::read(&bytes) {

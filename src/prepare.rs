@@ -22,6 +22,9 @@ pub struct Recipe {
     pub layout: Option<String>,
     pub platform_tag: Option<String>,
     pub keep_all_targets: bool,
+    pub compress_kernels: bool,
+    /// Comma lists of the only public libraries to pack.
+    pub only: Vec<String>,
     pub waivers: Vec<Waiver>,
     /// The file of this very code.
     pub native_module: PathBuf,
@@ -62,6 +65,7 @@ impl Recipe {
             layout,
             families: &self.families,
             release_families: &self.release_families,
+            only: &self.only,
             shape: self.shape.clone(),
             search_path: &SearchPath::new(&self.search_path)?,
             runtime: (!goes_without).then_some(&runtime),
@@ -70,15 +74,18 @@ impl Recipe {
 
     pub fn prepare(&self, input: Input, layout: &Layout) -> Result<Prepared> {
         let mut plan = self.plan(input, layout)?;
+        let mut cache = Cache::open(self.cache.as_ref(), &self.native_module)?;
         if !self.keep_all_targets {
-            plan.thin(layout)?;
+            plan.thin(layout, &cache)?;
+        }
+        if self.compress_kernels {
+            plan.compress_kernels(layout, &cache)?;
         }
         let files = plan
             .payloads
             .iter()
             .flat_map(|payload| payload.files.values());
-        let contents = files.map(|file| &file.content);
-        let cache = Cache::new(self.cache.as_ref(), &self.native_module, contents)?;
+        cache.add_files(files.map(|file| &file.content))?;
         let tree = tree_of(&plan, self.platform_tag.as_deref(), layout, &cache)?;
         Ok(Prepared { plan, tree, cache })
     }
@@ -107,6 +114,7 @@ fn tree_of(
 ) -> Result<Tree> {
     let mut tree = Tree {
         targets: plan.release.targets.clone(),
+        only: plan.only.clone(),
         unpacked: plan.unpacked.clone(),
         origin: Origin::Plan,
         findings: plan.findings.clone(),

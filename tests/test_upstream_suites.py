@@ -37,14 +37,14 @@ def clients():
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """`installed(gpu)` is ROCm 6's wheels for it. Only the last one is kept."""
+    """`installed("GPU [FLAG]")` is ROCm 6's wheels for it. Only the last one is kept."""
     root, stacks = tmp_path_factory.mktemp("upstream"), {}
 
     def install(gpu):
         if gpu not in stacks:
             stacks.clear()
             shutil.rmtree(root)
-            flags = ["--family", gpu, "--compression", "none", *wide.FLAGS["rocm6"]]
+            flags = ["--family", *gpu.split(), "--compression", "none", *wide.FLAGS["rocm6"]]
             build(wide.prefix("rocm6"), *flags, out=root / "dist").succeeded()
             stacks[gpu] = wide.Stack.install("rocm6", root / "dist", root / "venv")
         return stacks[gpu]
@@ -66,7 +66,7 @@ def simulate(installed, clients, tmp_path):
 
     def run(gpu, program, *arguments, **options):
         program = next(clients.rglob(program)) if isinstance(program, str) else program
-        command = ["run", "--simulate", gpu, "--", program, *arguments]
+        command = ["run", "--simulate", gpu.split()[0], "--", program, *arguments]
         return installed(gpu).script("rocm-sdk", *command, env=variables, cwd=tmp_path, **options)
 
     return run
@@ -102,7 +102,10 @@ def test_ggml_passes_small_cases_of_every_operation(simulate):
     assert int(passed[1]) > 0.9 * len(cases)
 
 
-@pytest.mark.parametrize(("gpu", "count"), [("gfx1100", 30), ("gfx90a", 4), ("gfx1030", 4)])
+@pytest.mark.parametrize(
+    ("gpu", "count"),
+    [("gfx1100", 30), ("gfx90a", 4), ("gfx1030", 4), ("gfx1100 --compress-kernels", 4)],
+)
 def test_rocblas_passes_a_sample_of_every_function(simulate, clients, tmp_path, gpu, count):
     everything = next(clients.rglob("rocblas_gtest.data"))
     cases = upstream.slice_rocblas_cases(everything, tmp_path / "cases", count, SEED)

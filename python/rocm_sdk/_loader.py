@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import _dist_info
+from . import _dist_info, _manifest
 from ._extension import native
 from ._manifest import Library
 
@@ -62,11 +62,16 @@ def find(names: Iterable[str]) -> list[Library]:
         if library and library.path.is_file():
             found.append(library)
         elif not entry.optional:
-            cause = f"{library.path} is gone" if library else "this release does not have it"
+            cause = f"{library.path} is gone" if library else _why_absent(entry.package)
             if library and library.comes_with_driver:
                 cause = f"it comes with AMD's display driver, but there is no {library.path}"
             raise FileNotFoundError(f"Could not find rocm library {name!r}: {cause}.")
     return found
+
+
+def _why_absent(package: _dist_info.PackageEntry) -> str:
+    only = ",".join(_manifest.only(package.manifest_path()))
+    return "this release does not have it" + (f", as it was built with --only {only}" * bool(only))
 
 
 def _left_to_the_driver(name: str) -> Library | None:

@@ -64,3 +64,8 @@ def read(file: str) -> dict[str, Library]:
 
         remedy = _pip.reinstall(path.stem)
         raise OSError(f"Cannot read {path}: {error}. {remedy}") from None
+
+
+def only(file: str | None) -> list[str]:
+    """The libraries of `build --only`, from a manifest that `read` has accepted."""
+    return list(json.loads(Path(file).read_bytes()).get("only", ())) if file else []

@@ -29,6 +29,9 @@ static bool has_embedded_code(void) {
     char gpu[256];
     current_target(gpu);
     uint64_t count, entry[3];
+    /* With no zstd here, a compressed bundle is taken on trust. */
+    if (!memcmp(wrapper.bundle, "CCOB", 4))
+        return true;
     const char *next = wrapper.bundle + 32;
     for (memcpy(&count, wrapper.bundle + 24, 8); count--; next += sizeof entry + entry[2]) {
         memcpy(entry, next, sizeof entry);

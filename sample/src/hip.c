@@ -111,3 +111,6 @@ EXPORT int hipMemcpy(void *to, const void *from, size_t size, int kind) {
 EXPORT int hipDeviceSynchronize(void) { return inject_fault(__func__) ? UNKNOWN : SUCCESS; }
 
 EXPORT void *__hipRegisterFatBinary(const void *wrapper) { return (void *)wrapper; }
+
+/* What `--compress-kernels` looks for in a HIP. */
+EXPORT const char hip_sample_signs[] = "amd_comgr_action_info_set_bundle_entry_ids";

@@ -45,6 +45,9 @@ impl Diff {
             let verdict = match difference.findings.iter().any(|finding| finding.waived) {
                 _ if !is_covered => "Coverage was lost.",
                 true => "Only coverage that --allow accepts was lost.",
+                false if difference.findings.iter().any(|f| f.code == Code::LeftOut) => {
+                    "Only what --only leaves out was lost."
+                }
                 false => "No coverage was lost.",
             };
             let findings = output::findings(&difference.findings);

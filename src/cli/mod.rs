@@ -90,6 +90,14 @@ struct InputFlags {
     #[arg(long)]
     keep_all_targets: bool,
 
+    /// Store GPU code as compressed bundles, which HIP unpacks as it loads them
+    #[arg(long)]
+    compress_kernels: bool,
+
+    /// Pack these public libraries, their kernels and what they link or open, and nothing else
+    #[arg(long, value_name = "LIBRARY,...")]
+    only: Vec<String>,
+
     /// Accept a finding, in all files or in those that GLOB matches
     #[arg(long = "allow", value_name = "CODE[:GLOB]")]
     waivers: Vec<Waiver>,
@@ -107,6 +115,8 @@ impl InputFlags {
             layout: self.layout.clone(),
             runtimes: self.runtimes.clone(),
             keep_all_targets: self.keep_all_targets,
+            compress_kernels: self.compress_kernels,
+            only: self.only.clone(),
             waivers: self.waivers.clone(),
             native_module: native_module.to_owned(),
             ..Recipe::default()

@@ -94,6 +94,14 @@ pub fn report(report: &Report) -> String {
         }
         text.push('\n');
     }
+    let only = report.only();
+    if !only.is_empty() {
+        let only = inert(&Vec::from_iter(only).join(","));
+        let _ = writeln!(
+            text,
+            "With --only {only}, the rest of ROCm is absent on purpose.\n"
+        );
+    }
     text + &frameworks(&report.frameworks) + &findings(&report.findings)
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Inventory {
     pub sets: BTreeMap<(Topic, String), BTreeSet<String>>,
     pub kernels: BTreeMap<(String, String), BTreeSet<KernelId>>,
     pub packages: BTreeMap<String, Measures>,
+    /// The libraries of `--only`, if it was built with that.
+    pub only: BTreeSet<String>,
 }
 
 impl Inventory {
@@ -30,6 +32,7 @@ impl Inventory {
         let mut inventory = Self::default();
         let trees = subject.trees.iter();
         for tree in trees.filter(|tree| system.is_none() || tree.os() == system) {
+            inventory.only.extend(tree.only.iter().cloned());
             inventory.add_tree(tree, &subject.layout);
             inventory.add_files(tree, &tree.layout(&subject.layout));
         }

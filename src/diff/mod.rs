@@ -3,6 +3,7 @@
 //! Things are compared by library and GPU, not by wheel or folder, so a move is no change.
 
 mod inventory;
+mod narrowed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,7 +42,7 @@ pub enum Topic {
     Dependencies,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Change {
     /// `None` unless the systems are compared apart.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -156,7 +157,12 @@ fn between(old: &Inventory, new: &Inventory, system: Option<Os>) -> Difference {
         old: old.packages.get(name).cloned(),
         new: new.packages.get(name).cloned(),
     });
-    let findings = changes.iter().flat_map(lost_coverage).collect();
+    let (unintended, note) = narrowed::excuse(&changes, old, new);
+    let findings = unintended
+        .iter()
+        .flat_map(lost_coverage)
+        .chain(note)
+        .collect();
     Difference {
         kernels: kernels.collect(),
         packages: packages.collect(),

@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
+use rocwheel_check::tree::Tree;
 use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Os, Role};
+use rocwheel_pack::plan::{Plan, may_be_compressed};
 use rocwheel_wheel::FileName;
 
 use super::{Built, Output};
@@ -19,7 +22,71 @@ pub(super) fn on(built: &Built, out: &Path, layout: &Layout) -> Vec<Finding> {
     let mut findings = stale_output(out, &built.wheels);
     findings.extend(built.wheels.iter().filter_map(too_large_for_pypi));
     findings.extend(missing_preloads(&built.report, layout));
+    findings.extend(defective_unpacker(&built.report));
     findings
+}
+
+/// What `--compress-kernels` would save in each wheel, if that is much and the runtime allows it.
+pub(super) fn savings(plan: &Plan, tree: &Tree, layout: &Layout) -> Result<Vec<Finding>> {
+    const MUCH: u64 = 50_000_000;
+    let mut findings = Vec::new();
+    for payload in &plan.payloads {
+        let code = payload.files.keys().flat_map(|path| {
+            let facts = &tree.files[path].facts;
+            let mut code = facts.gpu_code();
+            if !code.is_empty()
+                && !may_be_compressed(payload.role, path, facts.host().is_some(), layout)
+            {
+                code.clear();
+            }
+            code
+        });
+        let plain: u64 = (code
+            .filter(|code| !code.is_compressed)
+            .map(|code| code.size))
+        .sum();
+        if plain >= MUCH {
+            // docs/performance.md has the measurements behind the two shares.
+            let [installed, download] = [plain * 6 / 7, plain / 9].map(roughly);
+            let cause = format!(
+                "{} has {} of plain GPU code; compressing it would save about {installed} installed, \
+                 and {download} of the download",
+                payload.distribution,
+                text::size(plain),
+            );
+            findings.push(Code::Compressible.at(&payload.dir, cause, "Pass --compress-kernels."));
+        }
+    }
+    if !findings.is_empty() && plan.lacks_decompressor(layout)?.is_some() {
+        findings.clear();
+    }
+    Ok(findings)
+}
+
+/// In megabytes, to two digits.
+fn roughly(bytes: u64) -> String {
+    let megabytes = bytes / 1_000_000;
+    let unit = 10_u64.pow(megabytes.max(1).ilog10().saturating_sub(1));
+    format!("{} MB", megabytes / unit * unit)
+}
+
+/// A defect that only some libraries met is met by all, once HIP has to unpack their kernels.
+fn defective_unpacker(report: &Report) -> Option<Finding> {
+    let is_compressed = |finding: &Finding| finding.code == Code::Compressed;
+    let mut manifests = report.packages.iter().map(|package| &package.manifest);
+    let hip = manifests.find_map(|manifest| manifest.libraries.get("amdhip64"))?;
+    let settings = (hip.variables.iter()).map(|(name, value)| format!("{name}={value}"));
+    (!hip.variables.is_empty() && report.findings.iter().any(is_compressed)).then(|| {
+        Code::DefectiveLibrary.at(
+            &hip.path,
+            format!(
+                "with --compress-kernels, it loads the right code for no library unless {} is set",
+                text::list(settings)
+            ),
+            "`rocm_sdk` and `rocm-sdk run` set it. For programs that use neither, set it yourself or \
+             leave the flag out.",
+        )
+    })
 }
 
 /// Other builds of the same distributions, which an installer may prefer to these.
@@ -67,7 +134,8 @@ fn missing_preloads(report: &Report, layout: &Layout) -> Vec<Finding> {
             .iter()
             .filter(move |p| p.manifest.role == role)
     };
-    let findings = with_role(Role::Libraries).filter_map(|package| {
+    let whole = with_role(Role::Libraries).filter(|package| package.manifest.only.is_empty());
+    let findings = whole.filter_map(|package| {
         let is_present = |name: &&String| {
             let mut both = with_role(Role::Core).chain([package]);
             both.any(|PackageReport { manifest, .. }| {

@@ -73,6 +73,10 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     let mut provenance = Provenance::of(&input, &recipe.search_path, &layout)?;
     let Prepared { plan, tree, cache } = recipe.prepare(input, &layout)?;
     let waivers = recipe.waivers(&layout, Some(&plan));
+    let savings = match recipe.compress_kernels {
+        true => Vec::new(),
+        false => advice::savings(&plan, &tree, &layout)?,
+    };
     let mut built = Built {
         version: version.to_string(),
         dry_run: options.dry_run,
@@ -138,6 +142,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
         staging.publish(built.wheels.iter().map(|output| output.file.as_str()))?;
     }
     let mut late = advice::on(&built, &options.out, &layout);
+    late.extend(savings);
     let (usage, trouble) = cache.close();
     built.cache = usage;
     late.extend(trouble);

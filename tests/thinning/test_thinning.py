@@ -2,14 +2,13 @@
 
 import json
 import random
-import struct
 import zipfile
-import zlib
 
 import pytest
 
 import formats
 from support import native
+from support.bundles import entries
 from support.commands import CORE, LIBRARIES, build, check
 from support.inputs import put
 
@@ -20,22 +19,6 @@ HSACO = "lib/rocfft/kernels.hsaco"
 def code(*targets):
     kernels = [f"kernel{number}" for number in range(40)]
     return {target: formats.code_object(target, kernels) for target in targets}
-
-
-def entries(bundle):
-    """A bundle's device code by target."""
-    if bundle.startswith(b"CCOB"):
-        plain = zlib.decompress(bundle[{1: 20, 2: 24, 3: 32}[bundle[4]] :])
-        return entries(plain)
-    found, position = {}, 32
-    for _ in range(struct.unpack_from("<Q", bundle, 24)[0]):
-        offset, size, length = struct.unpack_from("<QQQ", bundle, position)
-        name = bundle[position + 24 :][:length].decode()
-        position += 24 + length
-        if size:
-            assert offset % 4096 == 0
-            found[name.split("--")[1]] = bundle[offset : offset + size]
-    return found
 
 
 def member(dist, path, payload=LIBRARIES):

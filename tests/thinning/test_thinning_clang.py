@@ -71,9 +71,9 @@ def objects(tmp_path_factory):
     return found
 
 
-def thinned(sdk, folder, path=LIBRARY):
-    result = build(sdk, "--family", "gfx110X-dgpu", out=folder / "dist").succeeded()
-    assert not result.findings("not-thinned")
+def thinned(sdk, folder, path=LIBRARY, flags=()):
+    result = build(sdk, "--family", "gfx110X-dgpu", *flags, out=folder / "dist").succeeded()
+    assert not result.findings("not-thinned") + result.findings("not-compressed")
     [wheel] = (folder / "dist").glob("rocm_sdk_libraries*")
     return Path(zipfile.ZipFile(wheel).extract(f"{LIBRARIES}/{path}", folder))
 
@@ -123,11 +123,11 @@ def complaints(library):
     return set(re.sub(r"\d+", "N", "".join([lint, *readers])).splitlines()) - {"No errors"}
 
 
-@pytest.mark.parametrize("is_compressed", [False, True], ids=["plain", "compressed"])
+@pytest.mark.parametrize("compressor", [None, "clang", "rocwheel"])
 @pytest.mark.parametrize("linker", LINKS)
-def test_a_thinned_library_registers_the_same_code(objects, sdk, tmp_path, linker, is_compressed):
-    original = link(sdk, objects[is_compressed], *LINKS[linker])
-    thin = thinned(sdk, tmp_path)
+def test_a_thinned_library_registers_the_same_code(objects, sdk, tmp_path, linker, compressor):
+    original = link(sdk, objects[compressor == "clang"], *LINKS[linker])
+    thin = thinned(sdk, tmp_path, flags=["--compress-kernels"] * (compressor == "rocwheel"))
     assert thin.stat().st_size < original.stat().st_size - 60_000
     for (*now, flags), (*then, old_flags) in zip(host_code(thin), host_code(original), strict=True):
         assert (now, flags & ~old_flags) == (then, 0)
@@ -142,6 +142,7 @@ def test_a_thinned_library_registers_the_same_code(objects, sdk, tmp_path, linke
         run(*editor, copy)
         run(sys.executable, "-c", LOAD, copy)
         assert Path(f"{copy}.2.hipfb").read_bytes() in thin.read_bytes()
+    assert Path(f"{copy}.2.hipfb").read_bytes().startswith(b"CCOB") == bool(compressor)
 
 
 def link_with(objects, sdk, tmp_path, assembly):

@@ -33,6 +33,11 @@ inputs:
   selector-wheel:
     description: "true for build --selector-wheel"
     default: "false"
+  only:
+    description: "--only: a comma list of libraries"
+  compress-kernels:
+    description: "true for --compress-kernels"
+    default: "false"
   simulate:
     description: "true for check --simulate, which runs the wheels' code"
     default: "false"
@@ -70,5 +75,7 @@ runs:
         INPUT_RUNTIME: ${{ inputs.runtime }}
         INPUT_ALLOW: ${{ inputs.allow }}
         INPUT_SELECTOR_WHEEL: ${{ inputs.selector-wheel }}
+        INPUT_ONLY: ${{ inputs.only }}
+        INPUT_COMPRESS_KERNELS: ${{ inputs.compress-kernels }}
         INPUT_SIMULATE: ${{ inputs.simulate }}
         INPUT_INSTALL: ${{ inputs.install }}

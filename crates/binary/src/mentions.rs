@@ -9,6 +9,7 @@ use memchr::memmem::Finder;
 use rocwheel_base::read::{ReadAt, Window};
 
 use crate::elf::Image;
+use crate::pe;
 
 const MAX_MENTION_LEN: usize = 200;
 const MAX_MENTIONS: usize = 10_000;
@@ -21,6 +22,24 @@ pub fn in_elf(image: &Image, data: &dyn ReadAt, needles: &[&str]) -> io::Result<
     };
     let constants = Window::new(data, section.sh_offset, section.sh_size, ".rodata")?;
     find(&constants, needles)
+}
+
+/// [`find`], in the constants of a PE file.
+pub fn in_pe(image: &pe::Image, needles: &[&str]) -> io::Result<BTreeSet<String>> {
+    let constants = image.section(".rdata")?;
+    constants.map_or(Ok(BTreeSet::new()), |constants| find(&constants, needles))
+}
+
+/// Whether any of `texts` is anywhere in `data`.
+pub fn has_any(data: &dyn ReadAt, texts: &[String]) -> io::Result<bool> {
+    let finders = Vec::from_iter(texts.iter().map(Finder::new));
+    for offset in (0..data.size()).step_by(SCAN_BLOCK as usize) {
+        let block = data.peek(offset, SCAN_BLOCK + MAX_MENTION_LEN as u64)?;
+        if finders.iter().any(|finder| finder.find(&block).is_some()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether it is a bare name such as `libz.so` or `libz.so.1.3`.

@@ -1,36 +1,82 @@
-//! Leaves entries out of an offload bundle. What stays is never decoded or edited: in a plain
+//! Thins and compresses one offload bundle. A code object is never parsed or edited: in a plain
 //! bundle it is a range of the input, and in a compressed one a copy.
+//!
+//! A new container gets the hash of the bytes that went into it, so whoever reads it back finds out
+//! whether they came out again.
 
 use std::collections::BTreeSet;
 use std::io;
 
-use rocwheel_base::content::{Content, Scratch};
-use rocwheel_base::read::{ReadAt, malformed};
+use rocwheel_base::content::Content;
+use rocwheel_base::read::{ReadAt, Window, malformed};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use crate::device::bundle::{Bundle, Container, Entry};
 use crate::device::{TargetId, repack};
 
-const MAX_RECOMPRESSED: u64 = 192 << 20;
-
 /// Whether code for a target must stay.
 pub type Keep<'a> = &'a (dyn Fn(&TargetId) -> bool + Sync);
 
-#[derive(Debug, Default)]
-pub struct Thinned {
-    pub content: Content,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Thinned<B = Content> {
+    /// `None` if it stays as it is.
+    pub bundle: Option<B>,
     /// The processors whose code is gone.
     pub removed: BTreeSet<String>,
     /// Entries that stay because nothing says which GPU they are for.
     pub unknown: BTreeSet<String>,
 }
 
-/// Thins the one bundle that `stored` holds, perhaps with zeros after it.
-///
-/// The host's empty entry always stays, so a bundle with no code left is still valid.
-pub fn thin(stored: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Thinned> {
-    let data = stored.open()?;
-    let bundle = Bundle::read(&data, 0)?;
-    require_zeros(&stored.slice(bundle.stored_size, u64::MAX))?;
+/// Reads the one bundle that `stored` holds, perhaps with zeros after it.
+pub fn read(stored: &dyn ReadAt) -> io::Result<Bundle<'_>> {
+    const BLOCK: u64 = 1 << 16;
+    let bundle = Bundle::read(stored, 0)?;
+    for offset in (bundle.stored_size..stored.size()).step_by(BLOCK as usize) {
+        if stored.peek(offset, BLOCK)?.iter().any(|&byte| byte != 0) {
+            return Err(malformed("something other than padding follows a bundle"));
+        }
+    }
+    Ok(bundle)
+}
+
+/// Thins a plain bundle, which was read from `stored`.
+pub fn thin(bundle: &Bundle, stored: &Content, keep: Keep) -> io::Result<Thinned> {
+    thin_with(bundle, keep, |kept| {
+        let code = (kept.iter()).map(|entry| (&*entry.id, stored.slice(entry.offset, entry.size)));
+        let plain = join(code)?;
+        Ok((plain.size(), plain))
+    })
+}
+
+/// Thins a compressed bundle. An older runtime reads only older containers, so it keeps its own.
+pub fn thin_compressed(bundle: &Bundle, keep: Keep) -> io::Result<Thinned<ByteBuf>> {
+    let container = bundle.container().expect("the bundle is compressed");
+    thin_with(bundle, keep, |kept| {
+        let mut placed = kept.to_vec();
+        let table = repack::lay_out(&mut placed);
+        let zeros = [0; repack::ALIGNMENT as usize];
+        let (mut parts, mut end) = (vec![Window::tail(&table, 0)], table.size());
+        for (old, new) in kept.iter().zip(&placed) {
+            parts.push(Window::new(&zeros, 0, new.offset - end, "padding")?);
+            if old.size > 0 {
+                parts.push(bundle.payload(old)?);
+            }
+            end = new.offset + new.size;
+        }
+        let parts: Vec<_> = parts.iter().map(|part| part as &dyn ReadAt).collect();
+        let stored = repack::compress_parts(&parts, largest(kept), container)?;
+        Ok((stored.size(), stored.into()))
+    })
+}
+
+/// `rebuild` makes a bundle of the entries that stay, and gives its size. The host's empty entry
+/// always stays, so a bundle with no code left is still valid.
+fn thin_with<B: Default>(
+    bundle: &Bundle,
+    keep: Keep,
+    rebuild: impl FnOnce(&[Entry]) -> io::Result<(u64, B)>,
+) -> io::Result<Thinned<B>> {
     let mut thinned = Thinned::default();
     let mut kept = Vec::new();
     for entry in &bundle.entries {
@@ -43,72 +89,55 @@ pub fn thin(stored: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Thinn
             _ => kept.push(entry.clone()),
         }
     }
-    let stored_size = bundle.stored_size;
     if !thinned.removed.is_empty() {
-        // An empty slice keeps the source file's name, for messages and the SBOM.
-        thinned.content = stored.slice(0, 0);
-        thinned.content.append(&match bundle.container() {
-            None => rebuild(stored, &kept)?,
-            Some(container) => scratch.store(&recompress(bundle, &kept, container)?)?,
-        });
-    }
-    if thinned.removed.is_empty() || thinned.content.size() >= stored_size {
-        thinned.removed.clear();
-        thinned.content = stored.slice(0, stored_size);
+        match rebuild(&kept)? {
+            (size, rebuilt) if size < bundle.stored_size => thinned.bundle = Some(rebuilt),
+            _ => thinned.removed.clear(),
+        }
     }
     Ok(thinned)
 }
 
-fn require_zeros(padding: &Content) -> io::Result<()> {
-    const BLOCK: u64 = 1 << 16;
-    let data = padding.open()?;
-    for offset in (0..data.size()).step_by(BLOCK as usize) {
-        if data.peek(offset, BLOCK)?.iter().any(|&byte| byte != 0) {
-            return Err(malformed("something other than padding follows a bundle"));
-        }
-    }
-    Ok(())
+/// Puts a bare code object in a plain bundle of its own.
+///
+/// The entry names no features. HIP then takes the code in every mode of the GPU and lets the
+/// loader judge it by its header, as it does with the bare file.
+pub fn wrap(code_object: &Content, processor: &str) -> io::Result<Content> {
+    let id = format!("hipv4-amdgcn-amd-amdhsa--{processor}");
+    join([
+        ("host-x86_64-unknown-linux-gnu-", Content::default()),
+        (&id, code_object.clone()),
+    ])
 }
 
-fn rebuild(stored: &Content, kept: &[Entry]) -> io::Result<Content> {
-    let mut placed = kept.to_vec();
-    let mut plain = Content::literal(repack::lay_out(&mut placed));
-    for (old, new) in kept.iter().zip(&placed) {
-        plain.pad_to(new.offset);
-        plain.append(&stored.slice(old.offset, old.size));
+/// Compresses a plain bundle whole, which was read from `stored`.
+pub fn compress(bundle: &Bundle, stored: &dyn ReadAt, container: Container) -> io::Result<ByteBuf> {
+    let plain = Window::new(stored, 0, bundle.stored_size, "the bundle")?;
+    repack::compress_parts(&[&plain], largest(&bundle.entries), container).map(ByteBuf::from)
+}
+
+fn largest(entries: &[Entry]) -> u64 {
+    entries.iter().map(|entry| entry.size).max().unwrap_or(0)
+}
+
+/// A plain bundle of this code, by ID. It is parsed again, since a fault in it would show only on a
+/// user's GPU.
+fn join<'a>(code: impl IntoIterator<Item = (&'a str, Content)>) -> io::Result<Content> {
+    let entry = |id: &str, size| Entry {
+        id: id.to_owned(),
+        offset: 0,
+        size,
+    };
+    let code = code.into_iter();
+    let (mut entries, code): (Vec<_>, Vec<_>) =
+        (code.map(|(id, code)| (entry(id, code.size()), code))).unzip();
+    let mut plain = Content::literal(repack::lay_out(&mut entries));
+    for (entry, code) in entries.iter().zip(&code) {
+        plain.pad_to(entry.offset);
+        plain.append(code);
     }
-    confirm(&plain.open()?, &placed)?;
+    if Bundle::read(&plain.open()?, 0)?.entries != entries {
+        return Err(malformed("a new bundle did not read back as planned"));
+    }
     Ok(plain)
-}
-
-/// Each form of the code is dropped before the next is made: a bundle can be hundreds of megabytes.
-fn recompress(bundle: Bundle, kept: &[Entry], container: Container) -> io::Result<Vec<u8>> {
-    let mut placed = kept.to_vec();
-    let mut plain = repack::lay_out(&mut placed);
-    let size = placed
-        .last()
-        .map_or(plain.size(), |last| last.offset + last.size);
-    if size > MAX_RECOMPRESSED {
-        return Err(malformed("what it keeps is too large to compress again"));
-    }
-    plain.resize(size as usize, 0);
-    for (old, new) in kept.iter().zip(&placed).filter(|(old, _)| old.size > 0) {
-        let place = &mut plain[new.offset as usize..][..new.size as usize];
-        bundle.payload(old)?.fill(0, place)?;
-    }
-    let _memory = bundle.into_reservation();
-    let compressed = repack::compress(&plain, container)?;
-    drop(plain);
-    confirm(&compressed, &placed)?;
-    Ok(compressed)
-}
-
-/// Parses the new bundle, since a fault in it would show only on a user's GPU. Reading a compressed
-/// one verifies the hash of the code that went into it.
-fn confirm(new: &dyn ReadAt, placed: &[Entry]) -> io::Result<()> {
-    if Bundle::read(new, 0)?.entries == placed {
-        Ok(())
-    } else {
-        Err(malformed("a thinned bundle did not read back as planned"))
-    }
 }

@@ -56,6 +56,7 @@ fn describe(package: &Package, tree: &Tree, layout: &Layout) -> Manifest {
     if package.role == Role::Core {
         manifest.targets = tree.targets.clone();
     }
+    manifest.only = tree.only.clone();
     manifest.layouts = layout.documents.clone();
     manifest
 }

@@ -1,5 +1,7 @@
 //! What the checks hand back.
 
+use std::collections::BTreeSet;
+
 use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
 use rocwheel_base::paths::SitePath;
 use rocwheel_model::manifest::Manifest;
@@ -55,6 +57,12 @@ pub enum Status {
 }
 
 impl Report {
+    /// The libraries of `--only`; none if the wheels were built without it.
+    pub fn only(&self) -> BTreeSet<&str> {
+        let names = self.packages.iter().flat_map(|each| &each.manifest.only);
+        names.map(String::as_str).collect()
+    }
+
     pub fn is_sound(&self) -> bool {
         !self.findings.iter().any(Finding::is_blocking)
     }

@@ -14,6 +14,25 @@ pub struct Formats {
     mention_parts: Vec<String>,
     pub endings: Endings,
     pub components: Components,
+    pub compressed_bundles: CompressedBundles,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CompressedBundles {
+    pub version: u16,
+    pub needs: Vec<Ability>,
+}
+
+/// Something that a public library must be able to do, and how to tell that it can.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ability {
+    pub library: String,
+    pub signs: Vec<String>,
+    #[serde(default, rename = "or-in-dependency")]
+    pub may_be_in_dependency: bool,
+    pub otherwise: String,
 }
 
 #[derive(Deserialize)]

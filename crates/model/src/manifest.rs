@@ -34,6 +34,9 @@ pub struct Manifest {
     /// The public libraries that Windows's display driver provides: file names, by short name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub driver_libraries: BTreeMap<String, String>,
+    /// The libraries of `--only`. If there are any, whatever they do not need is absent on purpose.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub only: BTreeSet<String>,
     pub waivers: Vec<Waiver>,
     /// The builder's own layout documents, so that later checks know what the build knew.
     pub layouts: Vec<toml::Table>,
@@ -70,6 +73,7 @@ impl Manifest {
             tools: BTreeMap::new(),
             host_libraries: BTreeSet::new(),
             driver_libraries: BTreeMap::new(),
+            only: BTreeSet::new(),
             waivers: Vec::new(),
             layouts: Vec::new(),
         }

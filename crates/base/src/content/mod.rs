@@ -168,10 +168,11 @@ impl Content {
         part
     }
 
-    /// Both must come from the same file, or from none. Use [`joined`](Self::joined) otherwise.
+    /// Both must come from one file, by any name, or from none. Use [`joined`](Self::joined) otherwise.
     pub fn append(&mut self, other: &Self) {
         if let Some(source) = &other.source {
-            assert_eq!(self.source.get_or_insert_with(|| source.clone()), source);
+            let own = self.source.get_or_insert_with(|| source.clone());
+            assert_eq!(own.id, source.id);
         }
         for (piece, _) in &other.pieces {
             self.push(piece.clone());

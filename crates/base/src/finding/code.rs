@@ -46,6 +46,10 @@ codes! {
     NoRuntime: Warning,
     Thinned: Note,
     NotThinned: Note,
+    Compressed: Note,
+    NotCompressed: Note,
+    Compressible: Note,
+    NoDecompressor: Error,
     MissingPreload: Note,
 
     // Any file

@@ -18,14 +18,14 @@ thread_local! {
 }
 
 /// Memory that is set aside until this is dropped, on the thread that made it.
-pub struct Reservation {
+pub(super) struct Reservation {
     bytes: u64,
     on_this_thread: PhantomData<*const ()>,
 }
 
 impl Reservation {
     /// Waits for room. A thread that has a reservation already goes ahead, or it might wait for itself.
-    pub(super) fn new(bytes: u64) -> Self {
+    pub fn new(bytes: u64) -> Self {
         let must_wait =
             |reserved: &mut u64| *reserved > 0 && *reserved + bytes > TOTAL && OWN.get() == 0;
         let reserved = RELEASED.wait_while(RESERVED.lock().expect(UNPOISONED), must_wait);

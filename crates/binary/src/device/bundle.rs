@@ -8,7 +8,6 @@ use std::io;
 use rocwheel_base::read::{ReadAt, Window, malformed};
 
 use crate::device::TargetId;
-use crate::device::budget::Reservation;
 use crate::device::compressed::Decompressed;
 
 pub(crate) const PLAIN_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -111,14 +110,6 @@ impl<'a> Bundle<'a> {
         }
     }
 
-    /// Frees what it has decoded, and hands on the memory that was set aside for that.
-    pub fn into_reservation(self) -> Option<Reservation> {
-        match self.body {
-            Body::Plain(_) => None,
-            Body::Decompressed(plain) => Some(plain.memory),
-        }
-    }
-
     pub fn payload(&self, entry: &Entry) -> io::Result<Window<'_>> {
         let body: &dyn ReadAt = match &self.body {
             Body::Plain(window) => window,
@@ -136,10 +127,18 @@ pub fn for_each(
     walk(section, Decompressed::read, visit)
 }
 
+/// [`for_each`], for a caller that reads no payload of a compressed bundle.
+pub fn for_each_unverified(
+    section: &dyn ReadAt,
+    visit: impl FnMut(u64, &Bundle) -> io::Result<()>,
+) -> io::Result<()> {
+    walk(section, Decompressed::unverified, visit)
+}
+
 /// The entries of every bundle in a fat binary section, without reading their payloads.
 pub fn all_entries(section: &dyn ReadAt) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    walk(section, Decompressed::unverified, |_, bundle| {
+    for_each_unverified(section, |_, bundle| {
         entries.extend_from_slice(&bundle.entries);
         Ok(())
     })?;

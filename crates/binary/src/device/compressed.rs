@@ -8,16 +8,17 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use md5::{Digest, Md5};
 use rocwheel_base::read::{ReadAt, Window, malformed};
+use zstd::zstd_safe;
 
 use super::budget::Reservation;
+use super::encoder::MAX_WINDOW;
 use crate::device::bundle::Container;
 
 const WHAT: &str = "the compressed offload bundle";
 /// The header ends with this much of the plain bundle's MD5.
 pub(crate) const HASH_SIZE: u64 = 8;
-const MAX_HELD: u64 = 64 << 20;
-/// The most that zstd's decoder keeps of what it has decoded. Clang uses all of it.
-const MAX_WINDOW: u64 = 128 << 20;
+/// The most memory that it may take to decode a bundle whole.
+const MAX_HELD: u64 = 128 << 20;
 const MAX_SIZE: u64 = 8 << 30;
 /// Real GPU code shrinks to a tenth, or a hundredth if it is repeated for many GPUs.
 const MAX_RATIO: u64 = 1000;
@@ -33,7 +34,7 @@ pub(crate) struct Decompressed<'a> {
     held: Option<Vec<u8>>,
     cursor: RefCell<Option<(Box<dyn Read + 'a>, u64)>>,
     passes: Cell<u64>,
-    pub memory: Reservation,
+    _memory: Reservation,
 }
 
 impl<'a> Decompressed<'a> {
@@ -82,7 +83,7 @@ impl<'a> Decompressed<'a> {
             held: None,
             cursor: RefCell::new(None),
             passes: Cell::new(0),
-            memory: Reservation::new(0),
+            _memory: Reservation::new(0),
         })
     }
 
@@ -91,20 +92,28 @@ impl<'a> Decompressed<'a> {
         let (stream, size, total) = (bundle.stream, bundle.size, bundle.stored_size);
         let Container { version, method } = bundle.container;
         let header_size = total - stream.size();
-        let is_held = size <= max_held;
-        let memory = Reservation::new(size.min(MAX_WINDOW) + if is_held { size } else { 0 });
+        // Decoding in one call needs no window, but the whole stream, and so must know its end.
+        let is_in_one_call = method == Container::ZSTD && version > 1;
+        let window = size.min(MAX_WINDOW);
+        let besides = if is_in_one_call {
+            stream.size()
+        } else {
+            window
+        };
+        let is_held = size + besides <= max_held;
+        let memory = Reservation::new(if is_held { size + besides } else { window });
         let mut input = BufReader::with_capacity(1 << 16, stream);
-        let mut plain = decoder(method, &mut input)?.take(size + 1);
         let mut held = is_held.then(|| Vec::with_capacity(size as usize + 1));
         let mut hasher = Hasher::default();
-        let decoded = match &mut held {
-            Some(bytes) => plain
-                .read_to_end(bytes)
-                .and_then(|_| hasher.write(bytes))
-                .map(|len| len as u64),
-            None => io::copy(&mut plain, &mut hasher),
+        let mut decode_to = |output: &mut dyn Write| {
+            io::copy(&mut decoder(method, &mut input)?.take(size + 1), output)
         };
-        drop(plain);
+        let decoded = match &mut held {
+            Some(bytes) if is_in_one_call => decode_frame(&stream.peek(0, u64::MAX)?, bytes),
+            Some(bytes) => decode_to(bytes),
+            None => decode_to(&mut hasher),
+        };
+        hasher.0.update(held.as_deref().unwrap_or_default());
         if decoded.map_err(damaged)? != size {
             return Err(malformed(format!(
                 "{WHAT} does not hold the {size} bytes that it claims"
@@ -120,7 +129,7 @@ impl<'a> Decompressed<'a> {
         Ok(Self {
             stored_size: if version == 1 { total - unread } else { total },
             held,
-            memory,
+            _memory: memory,
             ..bundle
         })
     }
@@ -146,6 +155,14 @@ fn decoder<'r>(method: u16, input: impl BufRead + 'r) -> io::Result<Box<dyn Read
         Container::ZSTD => Box::new(zstd::Decoder::with_buffer(input)?.single_frame()),
         _ => return Err(malformed(format!("{WHAT} has unknown method {method}"))),
     })
+}
+
+/// Decodes the zstd frame that starts `stream`, if `plain` has the capacity for it.
+fn decode_frame(stream: &[u8], plain: &mut Vec<u8>) -> io::Result<u64> {
+    let frame = zstd_safe::find_frame_compressed_size(stream);
+    let decoded = frame.and_then(|len| zstd_safe::decompress(plain, &stream[..len]));
+    let describe = |code| io::Error::other(zstd_safe::get_error_name(code));
+    decoded.map(|len| len as u64).map_err(describe)
 }
 
 fn damaged(error: io::Error) -> io::Error {

@@ -18,6 +18,17 @@ pub fn is_archive(head: &[u8]) -> bool {
     head.starts_with(MAGIC)
 }
 
+/// Whether a search path leads to `archive` on some GPU.
+pub fn leads_to(search_path: &str, archive: &str) -> bool {
+    match (
+        search_path.split_once(TARGET_TOKEN),
+        search_path.rsplit_once(TARGET_TOKEN),
+    ) {
+        (Some((start, _)), Some((_, end))) => archive.starts_with(start) && archive.ends_with(end),
+        _ => search_path == archive,
+    }
+}
+
 /// The content of a `.rocm_kpack_ref` section.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reference {

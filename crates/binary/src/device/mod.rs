@@ -7,6 +7,7 @@ mod budget;
 pub mod bundle;
 pub mod code_object;
 mod compressed;
+mod encoder;
 mod gpus;
 pub mod kpack;
 pub mod repack;

@@ -1,17 +1,22 @@
-//! Writes offload bundles as clang does, for a packager that leaves some of their entries out.
+//! Writes offload bundles as clang does, for a packager that thins or compresses them.
 
 use std::io::{self, Write};
 
+use flate2::write::ZlibEncoder;
 use md5::{Digest, Md5};
 use rocwheel_base::read::{ReadAt, malformed};
 
+use crate::device::budget::Reservation;
 use crate::device::bundle::{COMPRESSED_MAGIC, Container, Entry, PLAIN_MAGIC};
 use crate::device::compressed::HASH_SIZE;
+use crate::device::encoder;
 
 /// Clang aligns code objects to a page, and HIP reads this much of a bundle to find its table.
 pub const ALIGNMENT: u64 = 4096;
-/// Clang's default.
-const ZSTD_LEVEL: i32 = 3;
+/// The result is held in memory.
+const MAX_COMPRESSED: usize = 128 << 20;
+/// Small enough to be hashed and compressed while it is still in the CPU's cache.
+const BLOCK: u64 = 128 << 10;
 
 /// Gives each entry its place in a new plain bundle, and returns the table that starts it.
 pub fn lay_out(entries: &mut [Entry]) -> Vec<u8> {
@@ -30,28 +35,77 @@ pub fn lay_out(entries: &mut [Entry]) -> Vec<u8> {
     table
 }
 
-/// Wraps a plain bundle. An older runtime reads only older containers, so the caller keeps the
-/// version and method that it found.
-pub fn compress(plain: &[u8], container: Container) -> io::Result<Vec<u8>> {
-    let stream = if container.method == Container::ZLIB {
-        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), Default::default());
-        encoder.write_all(plain)?;
-        encoder.finish()?
+/// Wraps a plain bundle in a container.
+pub fn compress(plain: &dyn ReadAt, container: Container) -> io::Result<Vec<u8>> {
+    compress_parts(&[plain], plain.size(), container)
+}
+
+/// Wraps the plain bundle that `parts` form, without ever holding it.
+pub fn compress_parts(
+    parts: &[&dyn ReadAt],
+    largest_entry: u64,
+    container: Container,
+) -> io::Result<Vec<u8>> {
+    let size: u64 = parts.iter().map(|part| part.size()).sum();
+    let window = encoder::window(largest_entry);
+    let _memory = Reservation::new(size.min(window) + size / 4);
+    let mut stored = Output(header(container, 0, size, &[0; HASH_SIZE as usize])?);
+    let hash = if container.method == Container::ZLIB {
+        let mut encoder = ZlibEncoder::new(&mut stored, Default::default());
+        feed(parts, &mut encoder).and_then(|hash| encoder.finish().and(Ok(hash)))?
     } else {
-        let mut encoder = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
-        // One GPU's code resembles the next one's, megabytes away.
-        encoder.long_distance_matching(true)?;
-        encoder.compress(plain)?
+        let mut encoder = encoder::zstd(&mut stored, size, window)?;
+        feed(parts, &mut encoder).and_then(|hash| encoder.finish().and(Ok(hash)))?
     };
-    let narrow = |size: u64| u32::try_from(size).map(u32::to_le_bytes).map_err(malformed);
+    let Output(mut stored) = stored;
+    let header = header(container, stored.size(), size, &hash[..HASH_SIZE as usize])?;
+    stored[..header.len()].copy_from_slice(&header);
+    Ok(stored)
+}
+
+/// Returns the MD5 of what it wrote.
+fn feed(parts: &[&dyn ReadAt], encoder: &mut dyn Write) -> io::Result<[u8; 16]> {
+    let (mut hasher, mut block) = (Md5::new(), vec![0; BLOCK as usize]);
+    for part in parts {
+        for offset in (0..part.size()).step_by(BLOCK as usize) {
+            let block = &mut block[..BLOCK.min(part.size() - offset) as usize];
+            part.fill(offset, block)?;
+            hasher.update(&block);
+            encoder.write_all(block)?;
+        }
+    }
+    Ok(hasher.finalize().into())
+}
+
+fn header(container: Container, stored: u64, plain: u64, hash: &[u8]) -> io::Result<Vec<u8>> {
+    let narrow = |size: u64| u32::try_from(size).map_err(|_| too_large());
     let sizes = match container.version {
-        1 => narrow(plain.size())?.to_vec(),
-        2 => [narrow(24 + stream.size())?, narrow(plain.size())?].concat(),
-        _ => [32 + stream.size(), plain.size()]
-            .map(u64::to_le_bytes)
+        1 => narrow(plain)?.to_le_bytes().to_vec(),
+        2 => [narrow(stored)?, narrow(plain)?]
+            .map(u32::to_le_bytes)
             .concat(),
+        _ => [stored, plain].map(u64::to_le_bytes).concat(),
     };
     let kind = [container.version, container.method].map(u16::to_le_bytes);
-    let hash = &Md5::digest(plain)[..HASH_SIZE as usize];
-    Ok([COMPRESSED_MAGIC, kind.as_flattened(), &sizes, hash, &stream].concat())
+    Ok([COMPRESSED_MAGIC, kind.as_flattened(), &sizes, hash].concat())
+}
+
+fn too_large() -> io::Error {
+    malformed("a bundle is too large to compress")
+}
+
+/// A container, up to the limit of its size.
+struct Output(Vec<u8>);
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_COMPRESSED {
+            return Err(too_large());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

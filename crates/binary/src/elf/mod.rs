@@ -2,6 +2,7 @@
 
 mod conceal;
 mod edit;
+mod fat_binary;
 mod flaws;
 mod forwarder;
 mod grow;
@@ -10,12 +11,11 @@ mod linkage;
 mod pointers;
 mod shrink;
 mod symbols;
-mod thin;
 
 pub use conceal::conceal;
 pub use edit::Edit;
+pub use fat_binary::FatBinary;
 pub use flaws::Flaw;
 pub use forwarder::forwarder;
 pub use image::{Image, sections};
 pub use linkage::{Import, Linkage, RunPath, follow_origin};
-pub use thin::thin;

@@ -36,6 +36,7 @@ pub struct GpuCode {
     pub built_for: Option<BuiltFor>,
     /// The bytes that it takes up in its file; in a compressed bundle, a proportional part.
     pub size: u64,
+    pub is_compressed: bool,
     /// Sorted. Not gathered for code inside a host binary, whose kernels no database names.
     kernels: Vec<KernelId>,
 }
@@ -120,6 +121,7 @@ pub(super) fn read_code_object(data: &dyn ReadAt) -> io::Result<GpuCode> {
         label: None,
         built_for: Some(BuiltFor::read(data)?),
         size: data.size(),
+        is_compressed: false,
         kernels: kernels(data)?,
     })
 }
@@ -142,6 +144,7 @@ fn entries(bundle: &Bundle, with_kernels: bool) -> io::Result<Vec<GpuCode>> {
             label,
             built_for: None,
             size: entry.size.min(proportional as u64),
+            is_compressed: bundle.is_compressed(),
             kernels: Vec::new(),
         };
         let must_hold = with_kernels && bundle.is_streamed() && entry.size <= MAX_HELD;

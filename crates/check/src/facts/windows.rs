@@ -25,12 +25,10 @@ pub(super) fn read_pe(data: &dyn ReadAt) -> io::Result<Facts> {
     let Some(image) = Image::read(data)? else {
         return Ok(Facts::Plain);
     };
-    let constants = image.section(".rdata")?;
-    let mentions = constants.map(|constants| mentions::find(&constants, &FORMATS.mention_parts()));
     let module = Module::read(&image)?;
     let launches = module.is_program.then(|| launcher::target_of(data));
     Ok(Facts::Windows(Box::new(WindowsBinary {
-        mentions: mentions.transpose()?.unwrap_or_default(),
+        mentions: mentions::in_pe(&image, &FORMATS.mention_parts())?,
         launches: launches.transpose()?.flatten(),
         module,
         embedded: Embedded::read(&DeviceSections::of_pe(&image)?)?,

@@ -8,7 +8,7 @@ mod skew;
 mod wheels;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -86,6 +86,8 @@ pub struct Tree {
     pub files: BTreeMap<SitePath, File>,
     /// The GPUs of the whole release, where they are known.
     pub targets: Vec<String>,
+    /// The libraries of `--only`, if the wheels were built with it.
+    pub only: BTreeSet<String>,
     /// Input files that no wheel takes, by file name.
     pub unpacked: BTreeMap<String, PathBuf>,
     /// The manifests that the wheels ship, by path.
@@ -275,6 +277,7 @@ impl Tree {
         }
         for manifest in self.manifests.values() {
             self.targets.extend(manifest.targets.iter().cloned());
+            self.only.extend(manifest.only.iter().cloned());
         }
         self.targets.sort();
         self.targets.dedup();

@@ -6,7 +6,7 @@ use rocwheel_base::paths;
 use rocwheel_binary::device::gpu_in_name;
 use serde::Deserialize;
 
-use super::{Os, Pattern, Patterns, Role};
+use super::{Os, PathPatterns, Pattern, Patterns, Role};
 use crate::formats::FORMATS;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Library {
     /// Short names of the libraries that it opens at run time and cannot do without.
     #[serde(default)]
     pub opens: Vec<String>,
+    /// Its other files in the install prefix, which neither its binary nor `kernels` leads to.
+    #[serde(default)]
+    pub companions: PathPatterns,
     /// The GPUs that some of upstream's releases do not build it for.
     #[serde(default)]
     pub may_lack: Patterns,
@@ -58,6 +61,7 @@ impl Library {
 
     pub(super) fn adapt_to_windows(&mut self) {
         self.windows.ignore_case();
+        self.companions.ignore_case();
         if let Some(Kernels {
             folders,
             search,
@@ -105,6 +109,9 @@ pub struct Kernels {
     pub index: Vec<String>,
     /// A code object that is always loaded, though no index names it.
     pub helper: Option<String>,
+    /// The names of the files that the library hands to HIP unread, and that may so be compressed.
+    #[serde(default)]
+    pub hip_modules: Patterns,
     #[serde(default)]
     pub mapping: Vec<String>,
     #[serde(default)]

@@ -110,6 +110,12 @@ impl Layout {
         gpu_in_name(path).filter(|_| !self.every_gpu.matches(path))
     }
 
+    /// Whether a file in the prefix is GPU code that its library hands to HIP unread.
+    pub fn is_hip_module(&self, path: &PrefixPath) -> bool {
+        let kernels = (self.kernel_owner(path)).and_then(|(_, library)| library.kernels.as_ref());
+        kernels.is_some_and(|kernels| kernels.hip_modules.matches(path.file_name()))
+    }
+
     /// Lets each library's Windows keys replace the others, and file names match in any case.
     fn adapt_to_windows(&mut self) {
         (self.libraries.values_mut()).for_each(Library::adapt_to_windows);

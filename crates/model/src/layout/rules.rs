@@ -96,6 +96,8 @@ pub enum Claim<'a> {
     Unclaimed,
     /// In a tree that ROCm shares, a file that is not ROCm's.
     OtherSoftware,
+    /// A file that none of the libraries of `--only` needs.
+    NotAskedFor,
 }
 
 impl Layout {

@@ -152,6 +152,6 @@ pub(super) fn inspect(content: Content) -> io::Result<PlannedFile> {
     })
 }
 
-fn read_linkage(data: &dyn ReadAt) -> io::Result<Option<Linkage>> {
+pub(super) fn read_linkage(data: &dyn ReadAt) -> io::Result<Option<Linkage>> {
     Image::read(data)?.map_or(Ok(None), |image| Linkage::read(&image, data))
 }

@@ -6,16 +6,20 @@
 mod adopt;
 mod assemble;
 mod assign;
+mod carrier;
 mod catalog;
 mod claims;
 mod compiler;
+mod compress;
 mod conceal;
+mod decompressor;
 mod devel;
 mod forward;
 mod gaps;
 mod launch;
 mod licenses;
 mod needed;
+mod only;
 mod release;
 mod relink;
 mod relocate;
@@ -42,6 +46,7 @@ use rocwheel_model::layout::{Family, Layout, Os, Role};
 use crate::input::{Input, Spool};
 use crate::runtime::Runtime;
 use catalog::Catalog;
+pub use compress::may_be_compressed;
 pub use release::Release;
 use relocate::Relocator;
 pub use search::SearchPath;
@@ -181,6 +186,8 @@ pub struct Request<'a> {
     pub layout: &'a Layout,
     pub families: &'a [String],
     pub release_families: &'a [String],
+    /// The values of `--only`.
+    pub only: &'a [String],
     pub shape: Shape,
     pub search_path: &'a SearchPath,
     /// `None` leaves rocwheel's own binaries out, with no warning.
@@ -192,6 +199,8 @@ pub struct Plan {
     pub release: Release,
     /// Core first.
     pub payloads: Vec<Payload>,
+    /// The short names of the libraries of `--only`.
+    pub only: BTreeSet<String>,
     /// Input files that no wheel takes, by file name, to tell the user where a missing one is.
     pub unpacked: BTreeMap<String, PathBuf>,
     pub findings: Vec<Finding>,
@@ -206,6 +215,7 @@ impl Plan {
             search_path,
             ..
         } = request;
+        let only = only::parse(request.only, layout)?;
         let spool = request.input.spool.take();
         let remarks = std::mem::take(&mut request.input.remarks);
         let declared = request.input.declared()?;
@@ -219,7 +229,8 @@ impl Plan {
         needed::by_core(&mut catalog)?;
         catalog.claim_new_libraries()?;
         release::set_aside_unknown_targets(&mut catalog, &declared, &mut findings);
-        let release = Release::choose(
+        only::set_aside_math(&mut catalog, &only);
+        let mut release = Release::choose(
             &catalog,
             request.families,
             request.release_families,
@@ -236,6 +247,7 @@ impl Plan {
                 windows::add_needed_dlls(&mut catalog, &release, search_path, &mut findings)?
             }
         }
+        only::narrow(&mut catalog, &mut release, &only, search_path)?;
 
         let mut payloads: Vec<Payload> = Vec::new();
         let relocator = Relocator::new(&catalog);
@@ -279,6 +291,7 @@ impl Plan {
         Ok(Self {
             release,
             payloads,
+            only,
             unpacked,
             findings,
             _spool: spool,

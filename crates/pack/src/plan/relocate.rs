@@ -3,7 +3,7 @@
 //! Two things move: folders such as `lib/x86_64-linux-gnu` become `lib`, and the prefix as a whole
 //! ends up in site-packages. The checks read the result, and warn of any path that is still wrong.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -14,6 +14,7 @@ use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_base::read::ReadAt;
 use rocwheel_model::layout::{Claim, Layout};
 
+use super::assign::{Overlay, overlay};
 use super::{Catalog, PlannedFile};
 use crate::input::{Entry, Layer};
 
@@ -30,8 +31,8 @@ static DESCRIBES_PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) struct Relocator<'a> {
     catalog: &'a Catalog<'a>,
-    /// The paths that some wheel takes.
-    packed: BTreeMap<PrefixPath, ()>,
+    /// What some wheel takes.
+    packed: Overlay<'a>,
     rewriters: Vec<Rewriter<'a>>,
 }
 
@@ -44,7 +45,7 @@ impl<'a> Relocator<'a> {
             .map(|layer| Rewriter::new(layer, catalog.layout));
         Self {
             catalog,
-            packed: packed.map(|(entry, _)| (entry.path.clone(), ())).collect(),
+            packed: overlay(packed.map(|(entry, _)| entry)),
             rewriters: rewriters.collect(),
         }
     }

@@ -34,13 +34,14 @@ impl Catalog<'_> {
         let packed = self.packed_origins(shipped);
         let mut by_name = BTreeMap::new();
         let mut left_out: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
-        let (mut unclaimed, mut others) = (Vec::new(), Vec::new());
+        let (mut unclaimed, mut others, mut unasked) = (Vec::new(), Vec::new(), Vec::new());
         for (entry, claim) in &self.entries {
             match claim {
                 _ if packed.contains(&*entry.origin) => continue,
                 Claim::Wheel(_) => continue,
                 Claim::LeftOut { reason } => left_out.entry(reason).or_default().push(entry),
                 Claim::OtherSoftware => others.push(entry),
+                Claim::NotAskedFor => unasked.push(entry),
                 Claim::Unclaimed if matches!(entry.node, Node::Unpackable(UNREADABLE)) => {
                     let remedy = "Make it readable, or leave it out with a layout rule.";
                     findings.push(Code::UnpackableFile.at(
@@ -72,6 +73,13 @@ impl Catalog<'_> {
                 count_by_folder(&others)
             );
             Code::LeftOut.at(first.origin.display(), cause, GIVE_A_RULE)
+        }));
+        findings.extend((!unasked.is_empty()).then(|| {
+            Code::LeftOut.at(
+                "--only",
+                format!("it leaves out {}", amount(&unasked)),
+                "To pack any of them, name their library too, or list them as its `companions` in a layout.",
+            )
         }));
         let in_use: HashSet<_> = packed.iter().flat_map(|path| path.ancestors()).collect();
         findings.extend(by_folder(

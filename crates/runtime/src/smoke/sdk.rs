@@ -128,6 +128,14 @@ impl Sdk {
             .any(|package| package.manifest.libraries.contains_key(library))
     }
 
+    /// Why a library that no wheel has is not tested.
+    pub fn why_absent(&self) -> String {
+        match Vec::from_iter(self.checked.only()).join(",") {
+            only if only.is_empty() => "it is not installed".to_owned(),
+            only => format!("the wheels were built with --only {only}"),
+        }
+    }
+
     /// The wheels of math libraries or kernels.
     pub fn math_packages(&self) -> impl Iterator<Item = &PackageReport> {
         self.packages()

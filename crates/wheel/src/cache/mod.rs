@@ -44,18 +44,20 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Fingerprints `contents`. Without a cache folder, only files of equal size are read, since no
-    /// others can be equal.
-    pub fn new<'a>(
-        settings: Option<&Settings>,
-        native_module: &Path,
-        contents: impl Iterator<Item = &'a Content>,
-    ) -> Result<Self> {
+    pub fn open(settings: Option<&Settings>, native_module: &Path) -> Result<Self> {
         let open = |settings| {
             let code = Source::stat(native_module).at(native_module)?;
             Ok((Store::open(settings)?, fingerprint(&code.into())?))
         };
-        let store = settings.map(open).transpose()?;
+        Ok(Self {
+            fingerprints: HashMap::new(),
+            store: settings.map(open).transpose()?,
+        })
+    }
+
+    /// Fingerprints the files that go into wheels. Without a cache folder, only files of equal size
+    /// are read, since no others can be equal.
+    pub fn add_files<'a>(&mut self, contents: impl Iterator<Item = &'a Content>) -> Result<()> {
         let mut by_size = HashMap::<_, HashMap<_, Vec<_>>>::new();
         for content in contents.filter(|content| content.size() >= MIN_SIZE) {
             let same_size = by_size.entry(content.size()).or_default();
@@ -65,32 +67,34 @@ impl Cache {
                 .push(content);
         }
         let wanted: Vec<_> = (by_size.into_values())
-            .filter(|same_size| store.is_some() || same_size.len() > 1)
+            .filter(|same_size| self.store.is_some() || same_size.len() > 1)
             .flat_map(HashMap::into_values)
             .collect();
         let found = (wanted.par_iter().with_max_len(1)).map(|links| fingerprint(links[0]));
-        let mut fingerprints = HashMap::new();
         for (links, found) in wanted.iter().zip(found.collect::<Result<Vec<_>>>()?) {
-            fingerprints.extend(links.iter().map(|&link| (link.clone(), found)));
+            (self.fingerprints).extend(links.iter().map(|&link| (link.clone(), found)));
         }
-        Ok(Self {
-            fingerprints,
-            store,
-        })
+        Ok(())
     }
 
     pub fn fingerprint(&self, content: &Content) -> Option<Fingerprint> {
         self.fingerprints.get(content).copied()
     }
 
+    /// Fingerprints bytes that go into no wheel as they are, if there is a folder to look in.
+    pub fn fingerprint_input(&self, content: &Content) -> Result<Option<Fingerprint>> {
+        let is_wanted = self.store.is_some() && content.size() >= MIN_SIZE;
+        is_wanted.then(|| fingerprint(content)).transpose()
+    }
+
     /// The stored result of some work on a file, or else a fresh one, which is stored.
     /// `work` must name everything but the bytes that the result depends on.
-    pub fn get_or<T: Serialize + DeserializeOwned>(
+    pub fn get_or<T: Serialize + DeserializeOwned, E>(
         &self,
         file: Option<Fingerprint>,
         work: impl Debug,
-        make: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
         let Some(((store, code), file)) = self.store.as_ref().zip(file) else {
             return make();
         };

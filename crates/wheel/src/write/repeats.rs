@@ -92,7 +92,7 @@ fn device_sections(data: &dyn ReadAt) -> io::Result<Vec<(u64, u64)>> {
         return Ok(Vec::new());
     }
     let mut found = Vec::new();
-    bundle::for_each(&window, |start, bundle| {
+    bundle::for_each_unverified(&window, |start, bundle| {
         for entry in (bundle.entries.iter()).filter(|e| e.size > 0 && !bundle.is_compressed()) {
             let code = bundle.payload(entry)?;
             if !is_code_object(&code.peek(0, 64)?) {

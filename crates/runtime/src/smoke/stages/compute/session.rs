@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
         let installed = |name| Some(context.sdk.library(name, Some(self.usable.kernels))?.1);
         let Some(library) = installed(suite.short_name()) else {
             if suite.is_expected() {
-                self.skip(suite, "all", "it is not installed");
+                self.skip(suite, "all", context.sdk.why_absent());
             }
             return Ok(());
         };

@@ -1,28 +1,25 @@
-//! Removes other GPUs' code from an ELF file's fat binary.
+//! Puts smaller bundles in an ELF file's fat binary.
 //!
-//! Each translation unit has a wrapper, which points at its bundle in `.hip_fatbin`. The bundles
-//! are thinned and packed at the start of the section, every pointer and symbol follows its
-//! bundle, and `shrink` cuts the rest out of the file. A file that is laid out otherwise is an
-//! error, and the caller keeps the file as it was.
+//! Each translation unit has a wrapper, which points at its bundle in `.hip_fatbin`. The new bundles
+//! are packed at the start of the section, every pointer and symbol follows its bundle, and `shrink`
+//! cuts the rest out of the file. A file that is laid out otherwise is an error, and the caller
+//! keeps the file as it was.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use rocwheel_base::content::{Content, Scratch};
-use rocwheel_base::read::{ReadAt, malformed};
-
-use crate::device::{repack, wrapper};
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::{SHT_NOBITS, SHT_PROGBITS};
 use goblin::elf::sym::STT_SECTION;
-use rayon::prelude::*;
+use rocwheel_base::content::Content;
+use rocwheel_base::read::{ReadAt, malformed};
 
 use super::image::encode;
 use super::pointers::{Pointer, pointers, symbols_in};
 use super::{Image, shrink};
-use crate::offload::{self, Keep, Thinned};
+use crate::device::{repack, wrapper};
 
-struct FatBinary {
+pub struct FatBinary {
     image: Image,
     /// Of `.hip_fatbin`.
     index: usize,
@@ -33,49 +30,11 @@ struct FatBinary {
 }
 
 /// A bundle's new address and bytes, by its old address.
-type Moves = BTreeMap<u64, (u64, Content)>;
-
-/// `None` for a file with no fat binary.
-pub fn thin(original: &Content, keep: Keep, scratch: &Scratch) -> io::Result<Option<Thinned>> {
-    let Some(fat) = FatBinary::read(&original.open()?)? else {
-        return Ok(None);
-    };
-    let section = fat.section();
-    let mut bounds = Vec::from_iter(fat.starts.iter().map(|start| start - section.sh_addr));
-    bounds.push(section.sh_size);
-    let bundles = bounds.par_windows(2).map(|bound| {
-        let stored = original.slice(section.sh_offset + bound[0], bound[1] - bound[0]);
-        offload::thin(&stored, keep, scratch)
-    });
-    let bundles: Vec<_> = bundles.collect();
-
-    let (mut result, mut packed, mut moves) =
-        (Thinned::default(), Content::default(), Moves::new());
-    for (&old, bundle) in fat.starts.iter().zip(bundles) {
-        let bundle = bundle?;
-        // A bundle gets no stricter alignment than it had, so its address never rises.
-        let alignment = 1 << (old | repack::ALIGNMENT).trailing_zeros();
-        let new = (section.sh_addr + packed.size()).next_multiple_of(alignment);
-        packed.pad_to(new - section.sh_addr);
-        packed.append(&bundle.content);
-        moves.insert(old, (new, bundle.content));
-        result.removed.extend(bundle.removed);
-        result.unknown.extend(bundle.unknown);
-    }
-    result.content = original.clone();
-    if !result.removed.is_empty() {
-        fat.redirect(original, &moves, packed.size(), &mut result.content)?;
-        let (mut image, redirected) = (fat.image.clone(), result.content.clone());
-        shrink::replace_section(&mut image, &mut result.content, fat.index, packed)?;
-        if !fat.is_intact_in(&result.content, &redirected, &moves)? {
-            return Err(malformed("once thinned, it did not read back as planned"));
-        }
-    }
-    Ok(Some(result))
-}
+type Moves<'a> = BTreeMap<u64, (u64, &'a Content)>;
 
 impl FatBinary {
-    fn read(data: &dyn ReadAt) -> io::Result<Option<Self>> {
+    /// `None` for a file that has none.
+    pub fn read(data: &dyn ReadAt) -> io::Result<Option<Self>> {
         let Some(image) = Image::read(data)? else {
             return Ok(None);
         };
@@ -114,18 +73,44 @@ impl FatBinary {
         }))
     }
 
+    /// The bundles of the `file` that this was read from, each with the padding after it.
+    pub fn bundles(&self, file: &Content) -> Vec<Content> {
+        let section = self.section();
+        let starts = self.starts.iter().map(|start| start - section.sh_addr);
+        let ends = starts.clone().skip(1).chain([section.sh_size]);
+        (starts.zip(ends))
+            .map(|(start, end)| file.slice(section.sh_offset + start, end - start))
+            .collect()
+    }
+
+    /// The `file` with other bundles in the place of its own. None may be larger than it was.
+    pub fn with_bundles(&self, file: &Content, bundles: &[Content]) -> io::Result<Content> {
+        let start = self.section().sh_addr;
+        let (mut packed, mut moves) = (Content::default(), Moves::new());
+        for (&old, bundle) in self.starts.iter().zip(bundles) {
+            // A bundle gets no stricter alignment than it had, so its address never rises.
+            let alignment = 1 << (old | repack::ALIGNMENT).trailing_zeros();
+            let new = (start + packed.size()).next_multiple_of(alignment);
+            packed.pad_to(new - start);
+            packed.append(bundle);
+            moves.insert(old, (new, bundle));
+        }
+        let uncut = self.redirected(file, &moves, packed.size())?;
+        let mut cut = uncut.clone();
+        shrink::replace_section(&mut self.image.clone(), &mut cut, self.index, packed)?;
+        if !self.is_intact_in(&cut, &uncut, &moves)? {
+            return Err(malformed("once cut, it did not read back as planned"));
+        }
+        Ok(cut)
+    }
+
     fn section(&self) -> &SectionHeader {
         &self.image.sections[self.index]
     }
 
     /// Makes pointers and symbols follow their bundles.
-    fn redirect(
-        &self,
-        original: &Content,
-        moves: &Moves,
-        new_size: u64,
-        content: &mut Content,
-    ) -> io::Result<()> {
+    fn redirected(&self, original: &Content, moves: &Moves, new_size: u64) -> io::Result<Content> {
+        let mut content = original.clone();
         let moved = |old| {
             moves
                 .get(&old)
@@ -150,19 +135,19 @@ impl FatBinary {
             }
             content.overwrite(offset, &encode(&[symbol]));
         }
-        Ok(())
+        Ok(content)
     }
 
-    /// Parses the thinned file as the loader would map it: each pointer must lead to its bundle,
+    /// Parses the cut file as the loader would map it: each pointer must lead to its bundle,
     /// and each other section must have its address and the bytes that it had in `uncut`.
-    fn is_intact_in(&self, thinned: &Content, uncut: &Content, moves: &Moves) -> io::Result<bool> {
-        let Some(now) = Self::read(&thinned.open()?)? else {
+    fn is_intact_in(&self, cut: &Content, uncut: &Content, moves: &Moves) -> io::Result<bool> {
+        let Some(now) = Self::read(&cut.open()?)? else {
             return Ok(false);
         };
         let loaded = |address, len| {
             let offset = now.image.file_offset(address, "a section")?;
             let last = now.image.file_offset(address + len - 1, "a section")?;
-            io::Result::Ok((last == offset + len - 1).then(|| thinned.slice(offset, len)))
+            io::Result::Ok((last == offset + len - 1).then(|| cut.slice(offset, len)))
         };
         let is_same = |a: Option<Content>, b: &Content| a.is_some_and(|a| a.has_pieces_of(b));
         let mut is_intact =

@@ -1,0 +1,164 @@
+//! `--compress-kernels`: stores plain GPU code as compressed bundles, which HIP unpacks by itself.
+//!
+//! Deflate sees 32 KiB, and kernels repeat over megabytes. docs/compression.md has the rules.
+
+use std::io;
+
+use rocwheel_base::content::{Content, Scratch};
+use rocwheel_base::error::{At, Result};
+use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::paths::SitePath;
+use rocwheel_base::read::{ReadAt, malformed};
+use rocwheel_base::text;
+use rocwheel_binary::device::bundle::{self, Container, Entry};
+use rocwheel_binary::device::code_object::{BuiltFor, is_code_object};
+use rocwheel_binary::offload;
+use rocwheel_model::formats::FORMATS;
+use rocwheel_model::layout::{Layout, Role};
+use rocwheel_wheel::cache::Cache;
+
+use super::carrier::{Carrier, Member, rewrite_each};
+use super::{Payload, Plan};
+
+/// Whether the GPU code in a file of a wheel, if it has any, is known to be read by HIP alone.
+pub fn may_be_compressed(role: Role, path: &SitePath, is_elf: bool, layout: &Layout) -> bool {
+    let path = path.in_prefix();
+    matches!(role, Role::Libraries | Role::Device)
+        && (is_elf || layout.is_hip_module(&path))
+        && !layout.opaque.matches(&path)
+}
+
+struct Compressor<'a> {
+    layout: &'a Layout,
+    cache: &'a Cache,
+    scratch: Scratch,
+}
+
+impl Plan {
+    pub fn compress_kernels(&mut self, layout: &Layout, cache: &Cache) -> Result<()> {
+        let before: Vec<_> = self.payloads.iter().map(file_sizes).collect();
+        let mut members = Vec::new();
+        for Payload { role, files, .. } in &mut self.payloads {
+            let own = files.iter_mut().filter(|(path, file)| {
+                may_be_compressed(*role, path, file.linkage.is_some(), layout)
+            });
+            members.extend(own.map(|(path, file)| Member {
+                path,
+                file,
+                purpose: (),
+            }));
+        }
+        let compressor = Compressor {
+            layout,
+            cache,
+            scratch: Scratch::default(),
+        };
+        let rewrite = |copies: &mut [Member<()>]| compressor.compress_file(copies).map(|()| vec![]);
+        self.findings
+            .extend(rewrite_each(members, rewrite, left_plain)?);
+
+        let payloads = self.payloads.iter().zip(&before);
+        let mut findings = Vec::from_iter(payloads.filter_map(|(now, before)| gain(now, before)));
+        if !findings.is_empty() {
+            findings.extend(self.lacks_decompressor(layout)?);
+        }
+        self.findings.extend(findings);
+        Ok(())
+    }
+}
+
+impl Compressor<'_> {
+    fn compress_file(&self, copies: &mut [Member<()>]) -> Result<()> {
+        let file = &copies[0].file;
+        let carrier = match file.linkage {
+            Some(_) => Carrier::of_elf(&file.content)?,
+            None => self.as_bundle(&file.content)?.map(Carrier::of_bundle),
+        };
+        let Some(carrier) = carrier else {
+            return Ok(());
+        };
+        let bundles = carrier.map_bundles(|stored| self.compress_bundle(stored))?;
+        if let Some(new) = carrier.with(bundles.iter().map(Option::as_ref))? {
+            copies.iter_mut().for_each(|copy| _ = copy.shrink_to(&new));
+        }
+        Ok(())
+    }
+
+    /// `None` for a file that is no GPU code. The checks name it if it should be.
+    fn as_bundle(&self, file: &Content) -> Result<Option<Content>> {
+        file.parse(|data| {
+            let head = data.peek(0, 64)?;
+            if !is_code_object(&head) {
+                return Ok(bundle::is_bundle(&head).then(|| file.clone()));
+            }
+            let processor = self.layout.gpus.processor(BuiltFor::read(&head)?.machine);
+            let processor = processor
+                .ok_or_else(|| malformed("it is for a GPU that has no `machine` in the layout"))?;
+            offload::wrap(file, processor).map(Some)
+        })
+    }
+
+    /// `None` if it is compressed already, has no code, or would not shrink.
+    fn compress_bundle(&self, stored: &Content) -> Result<Option<Content>> {
+        if !stored.parse(|data| is_plain_code(data))? {
+            return Ok(None);
+        }
+        let container = Container {
+            version: FORMATS.compressed_bundles.version,
+            method: Container::ZSTD,
+        };
+        let fingerprint = self.cache.fingerprint_input(stored)?;
+        let compressed = self.cache.get_or(fingerprint, "compress", || {
+            stored.parse(|data| {
+                let bundle = offload::read(data)?;
+                let compressed = offload::compress(&bundle, data, container)?;
+                Ok(Some(compressed).filter(|new| new.size() < bundle.stored_size))
+            })
+        })?;
+        let stored_anew = compressed.map(|bytes| self.scratch.store(&bytes));
+        stored_anew.transpose().at(stored.origin())
+    }
+}
+
+/// Whether a bundle is plain and has code. HIP finds code in a compressed bundle by other means than
+/// in a plain one, so an entry that is not known to be found both ways is an error.
+fn is_plain_code(stored: &dyn ReadAt) -> io::Result<bool> {
+    if bundle::is_compressed(&stored.peek(0, 4)?) {
+        return Ok(false);
+    }
+    let mut entries = offload::read(stored)?.entries;
+    entries.retain(|entry| entry.size > 0);
+    let is_for_one_gpu = |entry: &&Entry| {
+        let target = entry.target().filter(|_| entry.id.starts_with("hip"));
+        target.is_some_and(|target| !target.processor.ends_with("generic"))
+    };
+    match entries.iter().find(|entry| !is_for_one_gpu(entry)) {
+        Some(Entry { id, .. }) => Err(malformed(format!(
+            "not every HIP would find its entry {id:?} in a compressed bundle"
+        ))),
+        None => Ok(!entries.is_empty()),
+    }
+}
+
+fn file_sizes(payload: &Payload) -> Vec<u64> {
+    let files = payload.files.values();
+    files.map(|file| file.content.size()).collect()
+}
+
+fn gain(payload: &Payload, before: &[u64]) -> Option<Finding> {
+    let sizes = before.iter().copied().zip(file_sizes(payload));
+    let (before, after): (Vec<_>, Vec<_>) = sizes.filter(|(old, new)| new < old).unzip();
+    let cause = format!(
+        "in {}, the GPU code of {} is compressed, from {} to {}",
+        payload.distribution,
+        text::count(before.len(), "file"),
+        text::size(before.iter().sum()),
+        text::size(after.iter().sum()),
+    );
+    (!before.is_empty()).then(|| Code::Compressed.at(&payload.dir, cause, "Nothing to do."))
+}
+
+fn left_plain(path: &SitePath, error: &io::Error) -> Finding {
+    let cause = format!("its GPU code stays as it is, because {error}");
+    Code::NotCompressed.at(path, cause, "Nothing to do, unless its size matters.")
+}
