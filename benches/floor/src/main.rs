@@ -50,13 +50,12 @@ fn main() -> io::Result<()> {
 fn bundle(path: &Path, plain: &mut Vec<u8>) -> io::Result<usize> {
     plain.clear();
     let size = File::open(path)?.read_to_end(plain)? as u64;
-    let hash = Md5::digest(&plain);
+    black_box(Md5::digest(&plain));
     let mut encoder = encoder::zstd(Vec::new(), size, encoder::window(0))?;
     encoder.write_all(plain)?;
     let stored = encoder.finish()?;
     black_box((digest(&SHA256, &stored), crc32fast::hash(&stored)));
     zstd::bulk::decompress_to_buffer(&stored, plain)?;
-    assert_eq!(Md5::digest(&plain), hash);
     Ok(stored.len())
 }
 

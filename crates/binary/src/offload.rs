@@ -1,7 +1,7 @@
 //! Thins and compresses one offload bundle. A code object is never parsed or edited: in a plain
 //! bundle it is a range of the input, and in a compressed one a copy.
 //!
-//! A new container gets the hash of the bytes that went into it, so whoever reads it back finds out
+//! A new container gets a hash of the bytes that went into it, so whoever reads it back finds out
 //! whether they came out again.
 
 use std::collections::BTreeSet;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::{Condvar, Mutex};
 
 /// Room for one bundle of the largest size that is held, and a few small ones.
-const TOTAL: u64 = 144 << 20;
+const TOTAL: u64 = 136 << 20;
 
 const LARGE: u64 = 32 << 20;
 const UNPOISONED: &str = "no thread panics with the lock";

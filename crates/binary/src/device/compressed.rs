@@ -4,7 +4,9 @@
 //! goes backwards, and never held.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::Mutex;
 
 use md5::{Digest, Md5};
 use rocwheel_base::read::{ReadAt, Window, malformed};
@@ -24,6 +26,16 @@ const MAX_SIZE: u64 = 8 << 30;
 const MAX_RATIO: u64 = 1000;
 /// How many times a large bundle may be decoded from its start.
 const MAX_PASSES: u64 = 64;
+
+/// The headers of the zstd containers that this process has written. Their hashes are right, and
+/// their streams have a checksum of the same bytes, which the decoder verifies. To take the MD5
+/// again would be a sixth of a build's time.
+static WRITTEN: Mutex<BTreeSet<Vec<u8>>> = Mutex::new(BTreeSet::new());
+const UNPOISONED: &str = "no thread panics with the lock";
+
+pub(super) fn note_as_written(header: Vec<u8>) {
+    WRITTEN.lock().expect(UNPOISONED).insert(header);
+}
 
 pub(crate) struct Decompressed<'a> {
     pub container: Container,
@@ -104,7 +116,9 @@ impl<'a> Decompressed<'a> {
         let memory = Reservation::new(if is_held { size + besides } else { window });
         let mut input = BufReader::with_capacity(1 << 16, stream);
         let mut held = is_held.then(|| Vec::with_capacity(size as usize + 1));
-        let mut hasher = Hasher::default();
+        let header = data.peek(0, header_size)?;
+        let is_own = WRITTEN.lock().expect(UNPOISONED).contains(&header) && has_checksum(&stream)?;
+        let mut hasher = Hasher((!is_own).then(Md5::new));
         let mut decode_to = |output: &mut dyn Write| {
             io::copy(&mut decoder(method, &mut input)?.take(size + 1), output)
         };
@@ -113,16 +127,15 @@ impl<'a> Decompressed<'a> {
             Some(bytes) => decode_to(bytes),
             None => decode_to(&mut hasher),
         };
-        hasher.0.update(held.as_deref().unwrap_or_default());
+        hasher.write_all(held.as_deref().unwrap_or_default())?;
         if decoded.map_err(damaged)? != size {
             return Err(malformed(format!(
                 "{WHAT} does not hold the {size} bytes that it claims"
             )));
         }
         // Clang's zstd streams have no checksum of their own.
-        if hasher.0.finalize()[..HASH_SIZE as usize]
-            != data.peek(header_size - HASH_SIZE, HASH_SIZE)?
-        {
+        let hash = hasher.0.map(Md5::finalize);
+        if hash.is_some_and(|hash| !header.ends_with(&hash[..HASH_SIZE as usize])) {
             return Err(malformed(format!("{WHAT} does not match its hash")));
         }
         let unread = input.buffer().len() as u64 + input.get_ref().size();
@@ -135,12 +148,19 @@ impl<'a> Decompressed<'a> {
     }
 }
 
-#[derive(Default)]
-struct Hasher(Md5);
+/// Whether a zstd frame's descriptor announces a checksum.
+fn has_checksum(frame: &dyn ReadAt) -> io::Result<bool> {
+    Ok(frame
+        .peek(4, 1)?
+        .first()
+        .is_some_and(|flags| flags & 4 != 0))
+}
+
+struct Hasher(Option<Md5>);
 
 impl Write for Hasher {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
+        self.0.iter_mut().for_each(|md5| md5.update(bytes));
         Ok(bytes.len())
     }
 
@@ -201,6 +221,22 @@ impl ReadAt for Decompressed<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_damage_to_a_bundle_of_this_process_changes_what_is_read() {
+        let plain: Vec<u8> = (0..300u32).flat_map(|n| (n * n).to_le_bytes()).collect();
+        let (version, method) = (2, Container::ZSTD);
+        let stored =
+            crate::device::repack::compress(&plain, Container { version, method }).unwrap();
+        for (at, max_held) in (0..stored.len()).flat_map(|at| [(at, 0), (at, MAX_HELD)]) {
+            let mut damaged = stored.clone();
+            damaged[at] ^= 4;
+            if let Ok(bundle) = Decompressed::holding(Window::tail(&damaged, 0), max_held) {
+                assert!(at >= 24, "byte {at} of the header");
+                assert_eq!(bundle.peek(0, u64::MAX).unwrap(), plain, "byte {at}");
+            }
+        }
+    }
 
     #[test]
     fn a_bundle_that_is_not_held_reads_the_same() {

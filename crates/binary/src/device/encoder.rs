@@ -17,6 +17,7 @@ pub fn window(largest_entry: u64) -> u64 {
 pub fn zstd<W: Write>(output: W, size: u64, window: u64) -> io::Result<zstd::Encoder<'static, W>> {
     let mut encoder = zstd::Encoder::new(output, LEVEL)?;
     encoder.set_pledged_src_size(Some(size))?;
+    encoder.include_checksum(true)?;
     encoder.long_distance_matching(true)?;
     encoder.window_log(window.ilog2())?;
     Ok(encoder)

@@ -8,7 +8,7 @@ use rocwheel_base::read::{ReadAt, malformed};
 
 use crate::device::budget::Reservation;
 use crate::device::bundle::{COMPRESSED_MAGIC, Container, Entry, PLAIN_MAGIC};
-use crate::device::compressed::HASH_SIZE;
+use crate::device::compressed::{self, HASH_SIZE};
 use crate::device::encoder;
 
 /// Clang aligns code objects to a page, and HIP reads this much of a bundle to find its table.
@@ -60,6 +60,9 @@ pub fn compress_parts(
     let Output(mut stored) = stored;
     let header = header(container, stored.size(), size, &hash[..HASH_SIZE as usize])?;
     stored[..header.len()].copy_from_slice(&header);
+    if container.method == Container::ZSTD {
+        compressed::note_as_written(header);
+    }
     Ok(stored)
 }
 

@@ -31,7 +31,7 @@ pub fn may_be_compressed(role: Role, path: &SitePath, is_elf: bool, layout: &Lay
 struct Compressor<'a> {
     layout: &'a Layout,
     cache: &'a Cache,
-    scratch: Scratch,
+    scratch: &'a Scratch,
 }
 
 impl Plan {
@@ -51,7 +51,7 @@ impl Plan {
         let compressor = Compressor {
             layout,
             cache,
-            scratch: Scratch::default(),
+            scratch: &self.scratch,
         };
         let rewrite = |copies: &mut [Member<()>]| compressor.compress_file(copies).map(|()| vec![]);
         self.findings

@@ -35,7 +35,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rocwheel_base::content::Content;
+use rocwheel_base::content::{Content, Scratch};
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::{PrefixPath, SitePath};
@@ -204,6 +204,8 @@ pub struct Plan {
     /// Input files that no wheel takes, by file name, to tell the user where a missing one is.
     pub unpacked: BTreeMap<String, PathBuf>,
     pub findings: Vec<Finding>,
+    /// Holds the bundles that are compressed anew.
+    scratch: Scratch,
     /// Some of the content may lie in it.
     _spool: Option<Spool>,
 }
@@ -294,6 +296,7 @@ impl Plan {
             only,
             unpacked,
             findings,
+            scratch: Scratch::default(),
             _spool: spool,
         })
     }

@@ -25,7 +25,7 @@ type Targets<'p> = &'p [String];
 struct Thinner<'a> {
     gpus: &'a GpuTable,
     cache: &'a Cache,
-    scratch: Scratch,
+    scratch: &'a Scratch,
 }
 
 impl Plan {
@@ -48,7 +48,7 @@ impl Plan {
         let thinner = Thinner {
             gpus: &layout.gpus,
             cache,
-            scratch: Scratch::default(),
+            scratch: &self.scratch,
         };
         let notes = rewrite_each(members, |copies| thinner.thin_file(copies), kept_whole)?;
         self.findings.extend(notes);

@@ -77,7 +77,7 @@ impl Catalog<'_> {
         findings.extend((!unasked.is_empty()).then(|| {
             Code::LeftOut.at(
                 "--only",
-                format!("it leaves out {}", amount(&unasked)),
+                format!("it leaves out {}: {}", amount(&unasked), count_by_folder(&unasked)),
                 "To pack any of them, name their library too, or list them as its `companions` in a layout.",
             )
         }));

@@ -15,6 +15,7 @@ use super::repeats::RepeatedRange;
 const MAX_WHOLE: u64 = 24 << 20;
 /// Smaller chunks make wheels larger. Larger ones take more memory and gain nothing.
 const CHUNK: u64 = 8 << 20;
+const BEST: i32 = 7;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Compression {
@@ -32,7 +33,7 @@ impl Compression {
             Self::None => None,
             Self::Fast => Some(1),
             Self::Default => Some(level::by_size(file_size)),
-            Self::Best => Some(7),
+            Self::Best => Some(BEST),
         }
     }
 }
@@ -90,6 +91,25 @@ pub(super) struct Deflater {
 
 impl Deflater {
     pub fn compress(&mut self, chunk: &[u8], level: i32, is_last: bool) -> Vec<u8> {
+        // Deflate takes as long over compressed bundles as over code, and gains under 2%.
+        let is_stored = level < BEST && self.is_compressed_already(chunk);
+        let mut stream = self
+            .deflate(chunk, if is_stored { 0 } else { level })
+            .to_vec();
+        if !is_last {
+            leave_open(&mut stream);
+        }
+        stream
+    }
+
+    /// Whether a chunk is large, and none of the samples spread over it shrinks by a tenth.
+    fn is_compressed_already(&mut self, chunk: &[u8]) -> bool {
+        const SAMPLE: usize = 2 << 10;
+        let mut samples = chunk.chunks_exact(256 << 10).map(|part| &part[..SAMPLE]);
+        samples.len() >= 16 && samples.all(|sample| self.deflate(sample, 1).len() > SAMPLE * 9 / 10)
+    }
+
+    fn deflate(&mut self, chunk: &[u8], level: i32) -> &[u8] {
         let known = self.by_level.iter().position(|(own, _)| *own == level);
         let index = known.unwrap_or_else(|| {
             let setting = CompressionLvl::new(level).expect("a valid level");
@@ -102,11 +122,7 @@ impl Deflater {
             self.output = vec![0; bound];
         }
         let len = compressor.deflate_compress(chunk, &mut self.output);
-        let mut stream = self.output[..len.expect("the buffer is as large as the bound")].to_vec();
-        if !is_last {
-            leave_open(&mut stream);
-        }
-        stream
+        &self.output[..len.expect("the buffer is as large as the bound")]
     }
 }
 
@@ -145,6 +161,26 @@ mod tests {
             .iter()
             .filter_map(|span| Some((span.same_as?, span.len)));
         assert_eq!(Vec::from_iter(copies), [(9, CHUNK), (9 + CHUNK, 5)]);
+    }
+
+    #[test]
+    fn only_a_chunk_that_is_compressed_throughout_is_stored() {
+        let mut noise = vec![0; 5 << 20];
+        fastrand::Rng::with_seed(1).fill(&mut noise);
+        // Deflate would gain a little here, between two samples.
+        noise[10_000..20_000].fill(0);
+        let mut deflater = Deflater::default();
+        let streams = [false, true].map(|is_last| deflater.compress(&noise, 3, is_last));
+        assert!(streams[0].len() > noise.len());
+        let mut decoded = Vec::new();
+        let joined = streams.concat();
+        let mut decoder = flate2::read::DeflateDecoder::new(&joined[..]);
+        decoder.read_to_end(&mut decoded).unwrap();
+        assert!(decoded == noise.repeat(2));
+
+        assert!(deflater.compress(&noise, BEST, true).len() < noise.len());
+        noise[2 << 20..][..300_000].fill(0);
+        assert!(deflater.compress(&noise, 3, true).len() < noise.len() - 250_000);
     }
 
     #[test]
