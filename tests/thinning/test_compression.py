@@ -134,7 +134,7 @@ def test_device_wheels_are_compressed_too(sample_sdk, tmp_path):
 
 
 def test_in_a_library_only_plain_bundles_with_code_change(sdk, tmp_path):
-    plain = formats.bundle(code("gfx1100", "gfx1101", "gfx1102"))
+    plain = formats.bundle(code("gfx1100", "gfx11-generic"))
     kept = [formats.bundle({}), formats.compressed_bundle(plain, 3)]
     add_fat_library(sdk / "lib/librocrand.so.1", kept[0], plain, kept[1])
     compress(sdk, tmp_path / "dist").succeeded()

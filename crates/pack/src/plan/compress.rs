@@ -94,6 +94,12 @@ impl Compressor<'_> {
             let processor = self.layout.gpus.processor(BuiltFor::read(&head)?.machine);
             let processor = processor
                 .ok_or_else(|| malformed("it is for a GPU that has no `machine` in the layout"))?;
+            if processor.ends_with("generic") {
+                // HIP 6.3 loads such a file, but does not know the name in a bundle.
+                return Err(malformed(format!(
+                    "not every HIP would find {processor} in a bundle"
+                )));
+            }
             offload::wrap(file, processor).map(Some)
         })
     }
@@ -128,11 +134,8 @@ fn is_plain_code(stored: &dyn ReadAt) -> io::Result<bool> {
     }
     let mut entries = offload::read(stored)?.entries;
     entries.retain(|entry| entry.size > 0);
-    let is_for_one_gpu = |entry: &&Entry| {
-        let target = entry.target().filter(|_| entry.id.starts_with("hip"));
-        target.is_some_and(|target| !target.processor.ends_with("generic"))
-    };
-    match entries.iter().find(|entry| !is_for_one_gpu(entry)) {
+    let is_gpu_code = |entry: &Entry| entry.id.starts_with("hip") && entry.target().is_some();
+    match entries.iter().find(|entry| !is_gpu_code(entry)) {
         Some(Entry { id, .. }) => Err(malformed(format!(
             "not every HIP would find its entry {id:?} in a compressed bundle"
         ))),
