@@ -140,17 +140,33 @@ def check_without_importing(environment):
 
 
 def test_a_python_that_says_it_is_free_threaded(environment):
-    """The workers skip this file, so only the next test covers them."""
+    """The workers skip this file, so only a real one covers them."""
     put(environment.site / "pretend.pth", "import sys; sys.version += ' free-threading'\n")
     check_without_importing(environment)
 
 
+def free_threaded_python(platform):
+    prefix = ROOT / f"build/free-threaded-{platform}"
+    if not (prefix / "conda-meta").exists():
+        flags = ["--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge"]
+        flags += ["--platform", "win-64"] if platform == "windows" else []
+        run(
+            "micromamba", "create", *flags, "python-freethreading", env={"CONDA_OVERRIDE_WIN": "10"}
+        )
+    return prefix
+
+
+@pytest.mark.wine
+@pytest.mark.scheduled
+def test_a_real_free_threaded_python_for_windows(windows, hip_sdk_environment):
+    test = (free_threaded_python("windows") / "python.exe", "-m", "rocm_sdk", "test")
+    screen = windows.run(*test, PYTHONPATH=hip_sdk_environment.site).stdout
+    assert "Passed: a stand-in computed right answers" in screen
+
+
 @pytest.mark.scheduled
 def test_a_real_free_threaded_python(sample_dist, tmp_path):
-    prefix = ROOT / "build/free-threaded"
-    if not (prefix / "bin/python").exists():
-        flags = ["--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge"]
-        run("micromamba", "create", *flags, "python-freethreading")
+    prefix = free_threaded_python("linux")
     run(prefix / "bin/python", "-m", "venv", "--without-pip", tmp_path / "venv")
     environment = Environment(tmp_path / "venv").install(sample_dist, installer="uv")
     assert environment.evaluate("import sys; print(sys._is_gil_enabled())") == "False"

@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 use rocwheel_model::layout::{Dotted, Patterns};
 use serde::Deserialize;
 
+/// The short name of the HIP runtime.
+pub const HIP: &str = "amdhip64";
+
 pub static KNOWLEDGE: LazyLock<Knowledge> = LazyLock::new(|| {
     toml::from_str(include_str!("../../../../layouts/diagnosis.toml"))
         .expect("diagnosis.toml is valid")

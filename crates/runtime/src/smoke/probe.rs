@@ -9,8 +9,9 @@ use super::child::Worker;
 use super::context::{Context, Depth};
 use super::device::Device;
 use super::fault::{Failure, Fault};
+use super::knowledge::HIP;
 use super::protocol::{Inventory, Job};
-use super::sdk::{HIP, Sdk};
+use super::sdk::Sdk;
 
 /// What came of asking HIP for its devices.
 pub enum Probe {

@@ -16,12 +16,10 @@ use rocwheel_wheel::environment::{self, Distribution};
 use rocwheel_wheel::pip::Pip;
 
 use super::cause::Cause;
+use super::knowledge::HIP;
 use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
 use crate::simulation::Simulation;
-
-/// The short name of the HIP runtime.
-pub const HIP: &str = "amdhip64";
 
 pub struct Sdk {
     pub site: PathBuf,

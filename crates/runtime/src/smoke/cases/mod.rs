@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::device::{Device, DeviceKind};
-use super::sdk::HIP;
+use super::knowledge::HIP;
 pub use gemms::{Element, Gemm};
 
 /// A library that the compute stage runs, or the compiler.

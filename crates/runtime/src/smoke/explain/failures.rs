@@ -13,7 +13,7 @@ use crate::smoke::fault::{Failure, Fault};
 use crate::smoke::os::{CXX_HEADERS, DRIVER_LOG, DRIVER_REMEDY};
 use crate::smoke::probe::Usable;
 
-pub use crate::smoke::cause::REPORT;
+use crate::smoke::cause::REPORT;
 
 fn code_of(fault: &Fault) -> Code {
     match fault {

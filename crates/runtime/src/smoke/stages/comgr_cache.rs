@@ -7,8 +7,8 @@ use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::temporary;
 
 use crate::simulation::Setup;
+use crate::smoke::cause::REPORT;
 use crate::smoke::context::Context;
-use crate::smoke::explain::failures::REPORT;
 use crate::smoke::os;
 use crate::smoke::protocol::{Job, Libraries};
 use crate::smoke::report::{Check, Outcome};

@@ -6,9 +6,9 @@ use rocwheel_base::text;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
 
+use crate::smoke::cause::REPORT;
 use crate::smoke::context::{Context, Depth};
 use crate::smoke::explain::devel;
-use crate::smoke::explain::failures::REPORT;
 use crate::smoke::os;
 use crate::smoke::report::{Stage, StageName};
 use crate::smoke::sdk::Sdk;

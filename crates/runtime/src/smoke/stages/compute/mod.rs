@@ -16,9 +16,9 @@ use rocwheel_base::text;
 use crate::smoke::cases::Suite;
 use crate::smoke::context::{Context, Depth};
 use crate::smoke::explain::variables;
+use crate::smoke::knowledge::HIP;
 use crate::smoke::probe::Usable;
 use crate::smoke::report::{Outcome, Stage, StageName};
-use crate::smoke::sdk::HIP;
 use session::Session;
 
 pub fn run(context: &Context, usable: &[Usable], unloadable: &[SitePath]) -> Result<Stage> {

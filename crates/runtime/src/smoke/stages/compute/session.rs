@@ -14,10 +14,10 @@ use crate::smoke::child::Worker;
 use crate::smoke::context::Context;
 use crate::smoke::explain::failures;
 use crate::smoke::fault::{Failure, Fault};
+use crate::smoke::knowledge::HIP;
 use crate::smoke::probe::Usable;
 use crate::smoke::protocol::{Job, Libraries, Verified};
 use crate::smoke::report::{Check, Outcome};
-use crate::smoke::sdk::HIP;
 use crate::smoke::simulation::Simulated;
 
 pub struct Session<'a> {
