@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from support.commands import CORE, ROCWHEEL, ROOT, TOOLS, UNPRIVILEGED, run
+from support.commands import CORE, ROCWHEEL, ROOT, TOOLS, UNPRIVILEGED, build, check, run
 from support.environments import Environment
 from support.inputs import put
 from support.remedies import EVERYTHING, UNMASKED, follow, mended
@@ -17,12 +17,14 @@ HIP = "lib/libamdhip64.so.6"
 DEVEL = "_rocm_sdk_devel"
 
 
-def linked(dist, folder, mode):
+def linked(dist, folder, mode, requirement=EVERYTHING):
     """An install whose files uv has linked or copied from its cache."""
     environment = Environment.create(folder / "venv")
     flags = ["--no-config", "--cache-dir", folder / "cache", "--link-mode", mode]
     source = ["--no-index", "--find-links", dist]
-    run(TOOLS / "uv", "pip", "install", "--python", environment.python, *flags, *source, EVERYTHING)
+    run(
+        TOOLS / "uv", "pip", "install", "--python", environment.python, *flags, *source, requirement
+    )
     return environment
 
 
@@ -50,14 +52,23 @@ def test_links_into_a_cache_that_is_gone(compiler_dist, machine, tmp_path):
     mended(machine, environment, finding, compiler_dist)
 
 
-def test_a_failure_that_only_the_links_explain(compiler_dist, machine, tmp_path):
-    """A program's `$ORIGIN` is its real folder, which in the cache has no other wheel near it."""
-    environment = linked(compiler_dist, tmp_path, "symlink")
-    result = machine.test(environment, "--no-gpu", SAMPLE_FAULTS="segfault:rocminfo", **UNMASKED)
-    finding = result.only("tool-failed")
-    assert "symbolic links" in finding["cause"]
-    mended(machine, environment, finding, compiler_dist)
-    assert not (environment.site / CORE / HIP).is_symlink()
+def test_a_program_that_looks_for_another_wheel_from_its_real_folder(sdk, machine, tmp_path):
+    beside = '"$(dirname "$(readlink -f "$0")")"/../../_rocm_sdk_libraries*'
+    put(sdk / "bin/rocm-smi", f"#!/bin/sh\nls {beside} || exit 127\n")
+    build(sdk, "--family", "gfx1100", out=tmp_path / "dist").succeeded()
+    environment = linked(tmp_path / "dist", tmp_path, "symlink", "rocm[libraries]")
+    result = machine.test(environment, SAMPLE_FAULTS="wrong:rocblas_dgemm", **UNMASKED)
+    assert result.findings("wrong-result")[0]["remedy"].startswith("Do not trust")
+    assert "symbolic links" in result.first("tool-failed")["cause"]
+    mended(machine, environment, result.json["first"], tmp_path / "dist")
+
+
+def test_uvs_command_for_a_folder_that_is_no_environment(sample_dist, tmp_path):
+    source = ["--no-config", "--no-cache", "--no-index", "--find-links", sample_dist]
+    run(TOOLS / "uv", "pip", "install", *source, "--target", tmp_path / "site", "rocm[libraries]")
+    (tmp_path / "site" / CORE / HIP).unlink()
+    follow(check(tmp_path / "site").findings("missing-file")[0]["remedy"], sample_dist)
+    check(tmp_path / "site").succeeded()
 
 
 def test_a_copy_that_has_lost_its_hard_links(whole, machine, tmp_path):

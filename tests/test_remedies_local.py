@@ -31,7 +31,9 @@ WSL_HSA = r"""
 #include <stdlib.h>
 const char *hsa_sample_agents(void) {
     char name[] = "librocdxg.so";
-    return getenv("HSA_ENABLE_DXG_DETECTION") && dlopen(name, RTLD_NOW) ? "gfx1100" : "";
+    if (!getenv("HSA_ENABLE_DXG_DETECTION") || !dlopen(name, RTLD_NOW)) return "";
+    if (getenv("SAMPLE_WSL_CRASH")) abort();
+    return "gfx1100";
 }
 """
 
@@ -102,6 +104,11 @@ def test_the_command_for_a_variable(sample_environment, machine, code, variables
     mended(machine, sample_environment, finding, **variables)
 
 
+def test_a_run_that_compiles_nothing_needs_no_temporary_folder(sample_environment, machine):
+    result = machine.test(sample_environment, "--no-gpu", TMPDIR="/proc/absent")
+    assert result.only("unwritable-folder", "warning")["file"] == "TMPDIR"
+
+
 def test_only_the_entry_at_fault_leaves_a_list(sample_environment, sample_sdk, machine, tmp_path):
     copy = shutil.copy(sample_environment.site / CORE / "lib/libamd_comgr.so.3", tmp_path)
     wanted = native.library(tmp_path / "my own/libmine.so")
@@ -142,6 +149,12 @@ def test_wsls_library_outside_the_loaders_cache(wsl, machine):
     finding = machine.test(wsl, **workaround).only("wsl-runtime")
     assert commands(finding["remedy"]) == ["export HSA_ENABLE_DXG_DETECTION=1"]
     assert mended(machine, wsl, finding, **workaround).computed("rocBLAS")
+
+    # Without the workaround nothing would crash, since there would be no GPU.
+    crashing = {"HSA_ENABLE_DXG_DETECTION": 1, "SAMPLE_WSL_CRASH": 1, **workaround}
+    findings = machine.test(wsl, **crashing).findings(severity="error")
+    assert "runtime-fault" in [finding["code"] for finding in findings]
+    assert [finding for finding in findings if "works without" in finding["cause"]] == []
 
 
 @pytest.mark.scheduled

@@ -18,7 +18,7 @@ SHAPES = {
     "same": FAMILY,
     "renamed": ("--family", "gfx1100"),
     "devices": (*FAMILY, "--split", "device"),
-    "other": ("--family", "gfx90a", "--split", "device"),
+    "other": ("--family", "gfx1100,gfx90a", "--split", "device"),
 }
 
 
@@ -163,12 +163,13 @@ def test_a_program_is_warned_of_a_mix_and_one_command_mends_every_wheel(
 
 def test_another_index_for_a_gpu_that_the_release_lacks(environment, newer, machine):
     """A folder of device wheels stands in for AMD's index."""
-    mi210 = {"SAMPLE_GPUS": "gfx90a"}
+    mi210 = {"SAMPLE_GPUS": "gfx1100,gfx90a"}
     finding = machine.test(environment, **mi210, **UNMASKED).only("uncovered-gpu")
     source = f"--no-index --find-links {newer('other')}"
     finding["remedy"], replaced = re.subn(r"--index-url https://\S+", source, finding["remedy"])
     assert replaced == 1
-    assert mended(machine, environment, finding, **mi210).computed("rocBLAS")
+    computed = mended(machine, environment, finding, **mi210).computed("rocBLAS")
+    assert {check["device"] for check in computed} == {0, 1}
 
 
 def flip_a_byte(environment):
@@ -201,10 +202,12 @@ def test_reinstalling_mends_what_is_shown_to_be_damaged(environment, sample_dist
     mended(machine, environment, result.json["first"], sample_dist)
 
 
-def test_whole_files_are_not_to_be_reinstalled(sample_environment, machine):
-    faults = "abort:rocblas_saxpy,segfault:rocminfo,error:hipblasLtMatmul"
-    findings = machine.test(sample_environment, SAMPLE_FAULTS=faults).findings(severity="error")
-    assert {finding["code"] for finding in findings} == {"crash", "tool-failed", "call-failed"}
+def test_whole_libraries_are_not_to_be_reinstalled(environment, machine):
+    edited = environment.site / "rocm_sdk/_home.py"
+    put(edited, edited.read_text() + "# Edited.\n")
+    faults = "abort:rocblas_saxpy,wrong:rocblas_dgemm,error:hipblasLtMatmul"
+    findings = machine.test(environment, SAMPLE_FAULTS=faults).findings(severity="error")
+    assert {finding["code"] for finding in findings} == {"crash", "wrong-result", "call-failed"}
     assert [finding for finding in findings if "reinstall" in finding["remedy"].lower()] == []
 
 

@@ -16,8 +16,6 @@ from pathlib import Path
 from . import _dist_info
 from ._devel_wheel import Devel
 
-_AS_OWNER = "Run `rocm-sdk init` once as the user who installed it, while it can be written"
-
 
 class ExpansionError(ImportError):
     def __init__(self, root: Path, cause: str, remedy: str) -> None:
@@ -69,7 +67,16 @@ def trouble() -> dict[str, object] | None:
     if not devel.is_copied_apart():
         return None
     cause = "its hard links have become copies, so a program may load a library twice"
-    return {"root": devel.root.name, "cause": cause, "remedy": f"{_AS_OWNER}.", "is_usable": True}
+    return {"root": devel.root.name, "cause": cause, "remedy": _init_as_owner(), "is_usable": True}
+
+
+def _init_as_owner() -> str:
+    import sysconfig
+
+    return (
+        "Run `rocm-sdk init` once as the user who installed it, while it can be written; that "
+        f"command is in {sysconfig.get_path('scripts')}."
+    )
 
 
 def _remedy(devel: Devel, error: Exception) -> str:
@@ -77,8 +84,8 @@ def _remedy(devel: Devel, error: Exception) -> str:
 
     number = error.errno if isinstance(error, OSError) else None
     if number in (errno.EACCES, errno.EPERM, errno.EROFS):
-        own = "install ROCm in a virtual environment of your own"
-        return f"This install is read-only. {_AS_OWNER}, or {own}."
+        own = "Or install ROCm in a virtual environment of your own."
+        return f"This install is read-only. {_init_as_owner()} {own}"
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "Free some space, and run `rocm-sdk init` again."
     if number in (errno.EMFILE, errno.ENFILE, errno.ENOMEM) or isinstance(error, RuntimeError):

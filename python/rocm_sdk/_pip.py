@@ -31,7 +31,9 @@ def _remedy(flags: str, flags_for_uv: str, names: list[str]) -> str:
     if any(file.read_bytes().strip() == b"uv" for file in installers):
         start = f"uv pip install --python {python}{flags}{flags_for_uv}"
     elif importlib.util.find_spec("pip"):
-        start = f"{python} -m pip install{flags}"
+        # PowerShell takes a line that starts with a quote for a string.
+        call = "& " if python.startswith('"') else ""
+        start = f"{call}{python} -m pip install{flags}"
     else:
         start = f"pip --python {python} install{flags}"
     pins = " ".join(f'"{name}=={_release.VERSION}"' for name in names)

@@ -54,15 +54,25 @@ impl Pip {
         let is_uv = installer.is_some_and(|installer| installer.trim() == "uv");
         let has_pip = installed.iter().any(|each| each.name == "pip");
         let python = python_of(site).map(|python| quoted(python.display()));
+        // A user's own folder, or Debian's, is named for a Python that lies elsewhere.
+        let named = versioned_name(site);
         let version = leader.and_then(|each| each.version.parse::<Version>().ok());
         Self {
-            program: match &python {
+            program: match (&python, &named) {
                 _ if is_uv => "uv pip".to_owned(),
-                Some(python) if has_pip => format!("{python} -m pip"),
-                Some(python) => format!("pip --python {python}"),
-                None => "pip".to_owned(),
+                (Some(python), _) if !has_pip => format!("pip --python {python}"),
+                // PowerShell takes a line that starts with a quote for a string.
+                (Some(python), _) if cfg!(windows) && python.starts_with('"') => {
+                    format!("& {python} -m pip")
+                }
+                (Some(python), _) | (_, Some(python)) => format!("{python} -m pip"),
+                (None, None) => "pip".to_owned(),
             },
-            uv_flags: is_uv.then(|| python.map_or(String::new(), |p| format!(" --python {p}"))),
+            uv_flags: is_uv.then(|| match (python, named) {
+                (Some(python), _) => format!(" --python {python}"),
+                (_, Some(python)) => format!(" --system --python {python}"),
+                (None, None) => format!(" --target {}", quoted(site.display())),
+            }),
             is_prerelease: version.is_some_and(|version| version.any_prerelease()),
             source: leader.and_then(source_of),
         }
@@ -150,24 +160,33 @@ pub fn quoted(word: impl Display) -> String {
     }
 }
 
-/// The Python of a virtual or conda environment. Any other is the user's usual one.
+/// The Python that has this folder as its own site-packages.
 fn python_of(site: &Path) -> Option<PathBuf> {
     let site = std::path::absolute(site).ok()?;
-    let is_root = |root: &&Path| {
-        ["pyvenv.cfg", "conda-meta"]
-            .iter()
-            .any(|mark| root.join(mark).exists())
+    let pythons = match versioned_name(&site) {
+        Some(name) => {
+            let root = site.ancestors().nth(3)?;
+            // Outside a virtual environment, `python` may be another version.
+            let plain = root.join("pyvenv.cfg").exists().then_some("python");
+            let names = plain.into_iter().chain([&*name]);
+            Vec::from_iter(names.map(|name| root.join("bin").join(name)))
+        }
+        None if site.ends_with("Lib/site-packages") => {
+            let root = site.ancestors().nth(2)?;
+            vec![
+                root.join("Scripts").join("python.exe"),
+                root.join("python.exe"),
+            ]
+        }
+        None => Vec::new(),
     };
-    let root = site.ancestors().take(4).find(is_root)?;
-    let places = [
-        &["bin", "python"][..],
-        &["Scripts", "python.exe"],
-        &["python.exe"],
-    ];
-    let mut pythons = places
-        .iter()
-        .map(|steps| root.join(PathBuf::from_iter(*steps)));
-    pythons.find(|python| python.exists())
+    pythons.into_iter().find(|python| python.exists())
+}
+
+/// `python3.12`, for `lib/python3.12/site-packages`.
+fn versioned_name(site: &Path) -> Option<String> {
+    let name = site.parent()?.file_name()?.to_str()?;
+    name.starts_with("python3").then(|| name.to_owned())
 }
 
 fn note_of(distribution: &Distribution, file: &str) -> Option<String> {

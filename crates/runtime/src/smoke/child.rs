@@ -58,14 +58,14 @@ impl Spawner {
         self.worker(Setup::default()).run(job)
     }
 
-    /// Whether a job that failed succeeds in a new process, with this change to its variables.
-    pub fn repeat(&self, attempt: &Attempt, change: &Setup) -> bool {
+    /// The answer of a job that failed, if it succeeds in a new process with this change to its variables.
+    pub fn repeat(&self, attempt: &Attempt, change: &Setup) -> Option<serde_json::Value> {
         let mut setup = attempt.setup.clone();
         setup.set.extend_from_slice(&change.set);
         setup.unset.extend_from_slice(&change.unset);
         let mut worker = self.worker(setup);
         worker.time_limit = attempt.time_limit;
-        matches!(worker.answer(attempt.job.clone()), Ok(Ok(_)))
+        worker.answer(attempt.job.clone()).ok()?.ok()
     }
 
     fn start(&self, setup: &Setup) -> io::Result<Process> {

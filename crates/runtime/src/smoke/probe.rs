@@ -50,7 +50,8 @@ impl Probe {
         match &failure.fault {
             Fault::CannotLoad(_) => Ok(Self::Skipped("the HIP runtime does not load")),
             Fault::CannotStart(cause) if sdk.simulation.is_some() => {
-                let remedy = match sdk.damage() {
+                let damage = sdk.damage(|_| true);
+                let remedy = match &damage {
                     Some(damage) => &damage.remedy,
                     None => "Run the test with a rocwheel whose simulator this machine can load.",
                 };

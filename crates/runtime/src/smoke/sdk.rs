@@ -15,7 +15,6 @@ use rocwheel_model::names;
 use rocwheel_wheel::environment::{self, Distribution};
 use rocwheel_wheel::pip::Pip;
 
-use super::cause::Cause;
 use super::knowledge::HIP;
 use super::protocol::{Libraries, SdkRequest};
 use super::python::Python;
@@ -34,7 +33,8 @@ pub struct Sdk {
     pub distributions: Vec<Distribution>,
     /// Writes the pip commands of remedies.
     pub pip: Pip,
-    pub damage: OnceLock<Option<Cause>>,
+    /// By the requirement that names their wheel.
+    pub damaged_files: OnceLock<BTreeMap<String, Vec<String>>>,
     /// What takes the place of the driver, if anything does.
     pub simulation: Option<Simulation>,
 }
@@ -88,7 +88,7 @@ impl Sdk {
             pip: Pip::of(&site, &distributions),
             site,
             distributions,
-            damage: OnceLock::new(),
+            damaged_files: OnceLock::new(),
             simulation: None,
         })
     }

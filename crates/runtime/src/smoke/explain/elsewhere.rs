@@ -9,13 +9,15 @@ use rocwheel_model::layout::Role;
 use rocwheel_model::names;
 
 use super::variables;
-use crate::smoke::context::Context;
+use crate::smoke::context::{Context, Depth};
 use crate::smoke::knowledge::KNOWLEDGE;
 use crate::smoke::os;
 
 pub fn findings(context: &Context) -> Vec<Finding> {
     let libraries = libraries(context).filter(|_| context.sdk.simulation.is_none());
-    [libraries, compiler(context), temporary_folder()]
+    let will_compile = context.needs_gpu() && context.options.depth == Depth::Compute;
+    let folder = temporary_folder().map(|finding| finding.error_if(will_compile));
+    [libraries, compiler(context), folder]
         .into_iter()
         .flatten()
         .collect()
@@ -25,14 +27,10 @@ pub fn findings(context: &Context) -> Vec<Finding> {
 fn libraries(context: &Context) -> Option<Finding> {
     const NAME: &str = "LD_LIBRARY_PATH";
     let sdk = &context.sdk;
-    let host_libraries = sdk.packages().flat_map(|p| &p.manifest.host_libraries);
-    let on_wsl = context.machine.wsl && !sdk.has(&KNOWLEDGE.wsl.library);
-    let needed = Vec::from_iter(host_libraries.chain(on_wsl.then_some(&KNOWLEDGE.wsl.file)));
     let is_other_rocm = |folder: &Path| {
         let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-        // A folder that supplies what the wheels lack is what makes this machine work.
         !is_in_wheels(context, folder)
-            && !needed.iter().any(|name| folder.join(name).exists())
+            && !supplies_the_wheels(context, folder)
             && files.any(|file| {
                 sdk.layout
                     .library_named(&file.file_name().to_string_lossy())
@@ -46,6 +44,15 @@ fn libraries(context: &Context) -> Option<Finding> {
     let cause = format!("it leads to another ROCm, in {folder}");
     let finding = Code::ShadowedLibrary.at(NAME, cause, variables::take_out(NAME, folder));
     Some(finding.as_warning())
+}
+
+/// A folder that has a library which the wheels lack is what makes this machine work.
+pub fn supplies_the_wheels(context: &Context, folder: &Path) -> bool {
+    let sdk = &context.sdk;
+    let host_libraries = sdk.packages().flat_map(|p| &p.manifest.host_libraries);
+    let on_wsl = context.machine.wsl && !sdk.has(&KNOWLEDGE.wsl.library);
+    let mut needed = host_libraries.chain(on_wsl.then_some(&KNOWLEDGE.wsl.file));
+    needed.any(|name| folder.join(name).exists())
 }
 
 /// The console scripts ignore the root variables, but CMake and the programs in the root do not.

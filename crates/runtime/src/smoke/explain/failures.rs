@@ -28,7 +28,7 @@ fn code_of(fault: &Fault) -> Code {
 
 /// The remedy that is left once no local cause is found.
 pub fn blame_wheels() -> String {
-    format!("No file is damaged and no variable is at fault, so {REPORT}.")
+    format!("No cause was found on this machine, so {REPORT}.")
 }
 
 /// `local::explained` may yet find a better cause.

@@ -1,6 +1,6 @@
 //! Looks for the cause of a failure on this machine, before the wheels are blamed.
 //!
-//! Nothing is guessed. A variable is named if the failed job succeeds without it, and "reinstall"
+//! A variable is named if the failed job succeeds without it, and "reinstall"
 //! is said if a file is not what was installed.
 
 use std::env;
@@ -9,7 +9,7 @@ use std::path::Path;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::temporary::Folder;
 
-use super::variables;
+use super::{elsewhere, variables};
 use crate::simulation::{self, Setup};
 use crate::smoke::cause::{Cause, REPORT};
 use crate::smoke::context::Context;
@@ -30,14 +30,19 @@ pub fn explained(context: &Context, finding: Finding, failure: &Failure) -> Find
     // A failure that has a remedy of its own, such as a host library, is not put down to files.
     let blames_wheels = finding.remedy.contains(REPORT);
     let may_be_damage = blames_wheels || matches!(finding.code, Code::Hang | Code::RuntimeFault);
+    let runs_python = matches!(finding.code, Code::ToolFailed | Code::CannotLoad);
+    let can_matter = |file: &str| runs_python || !file.ends_with(".py");
+    // Links can keep a file from being found, but cannot make a number wrong.
+    let may_be_links = blames_wheels && finding.code != Code::WrongResult;
     let cause = by_skew(sdk)
         .or_else(|| {
             context
                 .causes
                 .of(&finding.file, || by_trial(context, failure))
         })
-        .or_else(|| may_be_damage.then(|| sdk.damage())?.cloned())
-        .or_else(|| by_links(blames_wheels.then_some(sdk)?));
+        .or_else(|| may_be_damage.then(|| sdk.damage(can_matter))?)
+        .or_else(|| by_links(may_be_links.then_some(sdk)?))
+        .or_else(|| by_override(blames_wheels.then_some(context)?, &finding.remedy));
     match cause {
         Some(Cause { evidence, remedy }) => Finding {
             cause: format!("{}; {evidence}", finding.cause.trim_end_matches('.')),
@@ -63,12 +68,29 @@ fn by_links(sdk: &Sdk) -> Option<Cause> {
     })
 }
 
+/// No trial goes without it, so it stays a suspect.
+fn by_override(context: &Context, otherwise: &str) -> Option<Cause> {
+    let finding = variables::overrides(context).into_iter().next()?;
+    Some(Cause {
+        evidence: format!("{} is set, and {}", finding.file, finding.cause),
+        remedy: format!("That may be why: try wheels for the GPU's own name. {otherwise}"),
+    })
+}
+
 fn by_trial(context: &Context, failure: &Failure) -> Option<Cause> {
     // Each trial would take the whole time limit, and might hang the GPU again.
     if matches!(failure.fault, Fault::Hung { .. }) {
         return None;
     }
-    let succeeds = |change: &Setup| context.spawner.repeat(&failure.attempt, change);
+    let succeeds = |change: &Setup| {
+        let answer = context.spawner.repeat(&failure.attempt, change);
+        // HIP that no longer finds the GPU has not been mended.
+        answer.is_some_and(|answer| {
+            answer["devices"]
+                .as_array()
+                .is_none_or(|all| !all.is_empty())
+        })
+    };
     let own = &failure.attempt.setup;
     let mut trials = without_variables(context, own);
     let has_own_caches = simulation::cache_variables()
@@ -94,16 +116,24 @@ fn without_variables(context: &Context, own: &Setup) -> Vec<Trial> {
     let mut names = Vec::from_iter(context.machine.variables.keys().map(String::as_str));
     names.retain(|name| !KNOWLEDGE.never_tried_without.matches(name) && !own.touches(name));
     let mut trials = Vec::new();
+    let is_needed = |entry: &String| elsewhere::supplies_the_wheels(context, Path::new(entry));
+    let is_dispensable = |name: &&str| !variables::entries(name).iter().any(is_needed);
     for &name in &names {
         let entries = variables::entries(name);
-        for entry in entries.iter().filter(|_| entries.len() > 1) {
+        for entry in entries
+            .iter()
+            .filter(|entry| entries.len() > 1 && !is_needed(entry))
+        {
             let mut change = Setup::default();
             change.set(name, variables::list_without(name, entry));
             let what = format!("{entry} in {name}");
             trials.push(trial(&what, change, variables::take_out(name, entry)));
         }
-        trials.push(trial(name, Setup::without([name]), variables::unset(name)));
+        if is_dispensable(&name) {
+            trials.push(trial(name, Setup::without([name]), variables::unset(name)));
+        }
     }
+    names.retain(is_dispensable);
     if names.len() > 1 {
         let remedy = variables::unset_all(&names);
         trials.push(trial(&names.join(", "), Setup::without(names), remedy));

@@ -91,7 +91,7 @@ pub fn simulated(context: &Context, target: &TargetId) -> Finding {
     let (sdk, gpu) = (&context.sdk, &target.processor);
     let cause = format!("the wheels' HIP runtime does not accept a simulated {target}");
     if sdk.covering(gpu).next().is_none() {
-        return Code::UncoveredGpu.at(gpu, cause, sdk.how_to_cover(gpu));
+        return Code::UncoveredGpu.at(gpu, cause, sdk.how_to_cover(gpu, &[]));
     }
     let remedy = "It may be older than this GPU. For its reason, run a HIP program under `rocm-sdk run --simulate` with AMD_LOG_LEVEL=1.";
     Code::UnsupportedGpu.at(gpu, cause, remedy)

@@ -1,5 +1,7 @@
 //! The pip commands that mend or complete an install.
 
+use std::collections::BTreeSet;
+
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
@@ -17,23 +19,20 @@ impl Sdk {
         findings.find(|finding| finding.code == Code::VersionSkew && finding.is_blocking())
     }
 
-    /// Files that are not what was installed, and the remedy for all their wheels.
-    ///
-    /// The first call hashes every file, so this is only for when something has failed.
-    pub fn damage(&self) -> Option<&Cause> {
-        let find = || {
-            let damaged = self
-                .wheels()
-                .filter_map(|wheel| Some((wheel, self.damaged_file(wheel)?)));
-            let (wheels, files): (Vec<_>, Vec<_>) = damaged.unzip();
-            Some(Cause {
-                evidence: format!("{} is not as it was installed", files.first()?),
-                remedy: self
-                    .pip
-                    .reinstall(wheels.into_iter().map(Distribution::pin)),
-            })
-        };
-        self.damage.get_or_init(find).as_ref()
+    /// A file that is not what was installed and that `can_matter`, and the remedy for every wheel
+    /// that has one. The first call hashes all files, so this is only for when something has failed.
+    pub fn damage(&self, can_matter: impl Fn(&str) -> bool) -> Option<Cause> {
+        let damaged = self.damaged_files.get_or_init(|| {
+            let of_wheel = |wheel: &Distribution| (wheel.pin(), self.damaged_in(wheel));
+            self.wheels().map(of_wheel).collect()
+        });
+        let (pins, files): (Vec<_>, Vec<_>) = (damaged.iter())
+            .filter_map(|(pin, files)| Some((pin.clone(), files.iter().find(|f| can_matter(f))?)))
+            .unzip();
+        Some(Cause {
+            evidence: format!("{} is not as it was installed", files.first()?),
+            remedy: self.pip.reinstall(pins),
+        })
     }
 
     fn wheels(&self) -> impl Iterator<Item = &Distribution> {
@@ -42,15 +41,16 @@ impl Sdk {
             .filter(|each| names::is_rocm(&each.name))
     }
 
-    fn damaged_file(&self, wheel: &Distribution) -> Option<String> {
+    fn damaged_in(&self, wheel: &Distribution) -> Vec<String> {
         let package = self
             .packages()
             .filter(|package| names::same(&package.name, &wheel.name));
-        let mut tools = package.flat_map(|package| package.manifest.tools.values());
+        let tools = package.flat_map(|package| package.manifest.tools.values());
         // A zip or a copy to another kind of disk loses the modes.
-        let unrunnable = tools.find(|tool| !os::can_run(&tool.on_disk(&self.site)));
-        let changed = wheel.changed_files().ok()?.into_iter().next();
-        changed.or(unrunnable.map(ToString::to_string))
+        let unrunnable = tools.filter(|tool| !os::can_run(&tool.on_disk(&self.site)));
+        let mut files = wheel.changed_files().unwrap_or_default();
+        files.extend(unrunnable.map(ToString::to_string));
+        files
     }
 
     /// As `uv pip install --link-mode symlink` leaves an install.
@@ -79,8 +79,9 @@ impl Sdk {
         Some(self.pip.install([format!("rocm[{extras}]=={version}")]))
     }
 
-    /// The remedy that gets kernels for this GPU from wherever there are any.
-    pub fn how_to_cover(&self, target: &str) -> String {
+    /// The remedy that gets kernels for this GPU from wherever there are any, and keeps those
+    /// of the `others`.
+    pub fn how_to_cover(&self, target: &str, others: &[&str]) -> String {
         if let Some(remedy) = self.install_kernels(target) {
             return remedy;
         }
@@ -93,6 +94,11 @@ impl Sdk {
             return format!("AMD releases no wheels for {target}; {build}.");
         }
         let mut extras = extras_of_any_release(target);
+        extras.extend(
+            BTreeSet::from_iter(others)
+                .iter()
+                .map(|gpu| format!(",device-{gpu}")),
+        );
         for (role, extra) in [(Role::Devel, ",devel"), (Role::Profiler, ",profiler")] {
             if self.wheels().any(|wheel| names::role(&wheel.name) == role) {
                 extras += extra;
@@ -107,7 +113,11 @@ impl Sdk {
         let command = self
             .pip
             .switch_to(&KNOWLEDGE.amd_index, requirement, &obsolete);
-        format!("This release has no wheel for {target}. For AMD's, run {command}.")
+        let torch = self
+            .distribution("torch")
+            .map(|_| " PyTorch must then come from there too.");
+        let torch = torch.unwrap_or_default();
+        format!("This release has no wheel for {target}. For AMD's, run {command}.{torch}")
     }
 
     /// The extras of this release's selector that bring a GPU's kernels.

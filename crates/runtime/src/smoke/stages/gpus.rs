@@ -184,7 +184,9 @@ fn uncovered(context: &Context, device: &Device, devices: &[&Device]) -> Finding
             text::sample(&targets, 6)
         ),
     };
-    let mut remedy = context.sdk.how_to_cover(&device.target);
+    let working = devices.iter().filter(|other| other.covered);
+    let working = Vec::from_iter(working.map(|other| other.target.as_str()));
+    let mut remedy = context.sdk.how_to_cover(&device.target, &working);
     if !masks.is_empty() {
         remedy += &format!(" Or hide it with {hide}.");
     }

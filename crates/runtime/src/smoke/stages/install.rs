@@ -74,7 +74,7 @@ fn for_the_user(finding: &Finding, sdk: &Sdk) -> Finding {
             "The core wheel is not installed. {}",
             sdk.pip.install([format!("rocm=={}", sdk.version)])
         ),
-        _ if let Some(damage) = sdk.damage() => damage.remedy.clone(),
+        _ if let Some(damage) = sdk.damage(|_| true) => damage.remedy,
         _ if finding.code == Code::MissingFile => return finding.clone(),
         _ if file.is_file() && !sdk.is_recorded(&finding.file) => {
             format!("No wheel installed this file. Run {}.", os::remove(&file))
