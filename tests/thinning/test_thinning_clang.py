@@ -142,7 +142,9 @@ def test_a_thinned_library_registers_the_same_code(objects, sdk, tmp_path, linke
         run(*editor, copy)
         run(sys.executable, "-c", LOAD, copy)
         assert Path(f"{copy}.2.hipfb").read_bytes() in thin.read_bytes()
-    assert Path(f"{copy}.2.hipfb").read_bytes().startswith(b"CCOB") == bool(compressor)
+    # The code is mostly noise, so compressing it frees no page of 64 KiB.
+    would_shrink = compressor == "clang" or (compressor and linker != "bfd-one-segment")
+    assert Path(f"{copy}.2.hipfb").read_bytes().startswith(b"CCOB") == bool(would_shrink)
 
 
 def link_with(objects, sdk, tmp_path, assembly):
