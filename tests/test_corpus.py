@@ -67,7 +67,7 @@ def test_the_sound_corpus_has_only_true_warnings(corpus, corpus_dist, corpus_env
         assert {cell["status"] for cell in result.json["coverage"]} <= {"complete", "unsupported"}
         # Debian ships no MIOpen data, one GPU's transform kernels, and no rocSOLVER with it.
         true = {"untuned", "missing-kernel-file", "missing-extra", "runtime-name", "platform-tag"}
-        # Its comgr's cache confuses compressed bundles, and its MIOpen lacks Winograd's kernels.
+        # Its comgr's cache confuses compressed bundles, and its MIOpen lacks assembly kernels.
         true.add("defective-library")
         assert {finding["code"] for finding in result.findings(severity="warning")} <= true
 

@@ -221,5 +221,5 @@ def test_a_miopen_without_its_winograd_sources_is_recognised(sdk, tmp_path, name
     result = build(sdk, "--family", "gfx1100", out=tmp_path / "dist").succeeded()
     manifest = wheels.manifest(wheels.find(tmp_path / "dist", "libraries"))
     assert bool(result.findings("defective-library", "warning")) == is_defective
-    recorded = manifest["libraries"]["miopen"].get("variables")
-    assert recorded == ({"MIOPEN_DEBUG_CONV_WINOGRAD": "0"} if is_defective else None)
+    recorded = manifest["libraries"]["miopen"].get("variables", {})
+    assert (recorded.get("MIOPEN_DEBUG_GCN_ASM_KERNELS") == "0") == is_defective

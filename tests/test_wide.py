@@ -11,6 +11,7 @@ from support.commands import ROOT, check
 from support.environments import replaced
 from support.hip import FEATURES, hip_program
 from support.inputs import put
+from support.remedies import follow
 from support.smoke import BACKENDS
 
 pytestmark = pytest.mark.wide
@@ -25,7 +26,7 @@ TRUE_WARNINGS = {
     # A few CMake packages name files that their own distribution lacks.
     "missing-devel-file",
     "build-path",
-    # The cache of rocm6's comgr, and MIOpen without its Winograd kernels.
+    # The cache of rocm6's comgr, and MIOpen without its assembly kernels.
     "defective-library",
     # conda-forge has no math libraries.
     "no-libraries",
@@ -139,12 +140,12 @@ def test_one_damaged_kernel_of_each_library_fails_its_case(stack, simulated, tmp
 
 
 @on(["rocm7"])
-def test_miopen_without_its_winograd_kernels_is_worked_round(stack):
-    variable = "MIOPEN_DEBUG_CONV_WINOGRAD"
-    assert stack.script("rocm-sdk", "run", "printenv", variable).stdout == "0\n"
-    finding = stack.test("--simulate", "gfx1100", **{variable: "1"}).first("defective-library")
+def test_miopen_fails_without_the_variables_that_its_wheel_records(stack):
+    variables = {"MIOPEN_DEBUG_CONV_WINOGRAD": "1", "MIOPEN_DEBUG_GCN_ASM_KERNELS": "1"}
+    assert stack.script("rocm-sdk", "run", "printenv", *variables).stdout == "0\n0\n"
+    finding = stack.test("--simulate", "gfx1100", **variables).first("defective-library")
     assert "Failed to load kernel source: Conv_Winograd" in finding["cause"]
-    assert f"`export {variable}=0`" in finding["remedy"]
+    stack.test("--simulate", "gfx1100", **follow(finding["remedy"], **variables)).succeeded()
 
 
 @on(["rocm6"])
