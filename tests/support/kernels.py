@@ -54,11 +54,13 @@ def _in_plain(instructions, kernel, content, scratch):
 def _find(instructions, kernel, code_object, scratch):
     """The offset and size of each matching instruction."""
     elf = ELFFile(io.BytesIO(code_object))
-    [symbol] = elf.get_section_by_name(".dynsym").get_symbol_by_name(kernel)
-    # Tensile's kernels have no size, and many labels inside them.
-    start, size = symbol["st_value"], symbol["st_size"] or 8192
+    symbols = {each.name: each for each in elf.get_section_by_name(".dynsym").iter_symbols()}
+    start, text = symbols[kernel]["st_value"], elf.get_section_by_name(".text")
+    # Tensile's kernels have no size, so each ends where the next begins.
+    starts = [each["st_value"] for name, each in symbols.items() if f"{name}.kd" in symbols]
+    end = min((at for at in starts if at > start), default=text["sh_addr"] + text["sh_size"])
     (scratch / "kernel.co").write_bytes(code_object)
-    bounds = [f"--start-address={start}", f"--stop-address={start + size}"]
+    bounds = [f"--start-address={start}", f"--stop-address={end}"]
     listing = run("llvm-objdump-19", "-d", *bounds, scratch / "kernel.co").stdout
     line = rf"^\s*(?:{instructions}).*// (\w+):((?: \w{{8}})+)"
     for address, words in re.findall(line, listing, re.M):
