@@ -177,7 +177,7 @@ fn so_have_those_of_every_math_library_in_rocm_6_and_7() {
         "hipsolver/hipsolver.h",
         "hipsparse/hipsparse.h",
     ];
-    let claims = [common_claims(), claims(math::signatures(), math::CONSTANTS)].concat();
+    let claims = [common_claims(), claims(math_signatures(), MATH_CONSTANTS)].concat();
     for name in ["rocm6", "rocm7"] {
         assert_holds(&wide(name), &headers, &claims);
     }
@@ -186,7 +186,7 @@ fn so_have_those_of_every_math_library_in_rocm_6_and_7() {
 #[test]
 #[ignore = "needs rocm6 and a C++ compiler"]
 fn so_has_that_of_rccl() {
-    let claims = claims(rccl::signatures(), rccl::CONSTANTS);
+    let claims = claims(rccl_signatures(), RCCL_CONSTANTS);
     assert_holds(&wide("rocm6"), &["rccl/rccl.h"], &claims);
 }
 

@@ -1,10 +1,10 @@
 //! Every C function, constant and structure that the smoke test uses.
-//!
-//! The macros also list what they declare, so that a test can hold it against ROCm's headers.
 
 #![allow(non_snake_case, non_upper_case_globals, non_camel_case_types)]
 #![allow(clippy::too_many_arguments)]
 
+#[macro_use]
+mod declare;
 #[cfg(test)]
 mod headers;
 
@@ -16,48 +16,6 @@ use crate::smoke::worker::reply::{Result, announce};
 
 /// A handle, or an address on the device.
 pub type Opaque = *mut c_void;
-
-/// Each function returns a status, in which zero is success. It is looked up in the global scope,
-/// so the one that is called is the one that the other libraries call.
-macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
-        $(
-            /// # Safety
-            /// The arguments must be what the C function's documentation asks for.
-            pub unsafe fn $name($($argument: $type),*) -> Result {
-                announce(stringify!($name));
-                let address = loader::global_symbol(stringify!($name));
-                let address = address.ok_or(Fault::NoSuchFunction)?.as_ptr();
-                type Function = unsafe extern "C" fn($($type),*) -> i32;
-                // SAFETY: this is the header's signature, and the caller answers for the arguments.
-                match unsafe { std::mem::transmute::<Opaque, Function>(address)($($argument),*) } {
-                    0 => Ok(()),
-                    status => Err(Fault::Status(status)),
-                }
-            }
-        )*
-
-        #[cfg(test)]
-        pub(in crate::smoke::worker::api) fn signatures() -> Vec<(&'static str, Vec<String>)> {
-            vec![$((stringify!($name), vec![$(<$type as headers::CType>::cpp()),*])),*]
-        }
-    };
-}
-
-macro_rules! constants {
-    ($($name:ident = $value:literal;)*) => {
-        $(pub const $name: i32 = $value;)*
-
-        #[cfg(test)]
-        pub(in crate::smoke::worker::api) const CONSTANTS: &[(&str, i32)] = &[$((stringify!($name), $name)),*];
-    };
-}
-
-mod math;
-mod rccl;
-
-pub use math::*;
-pub use rccl::*;
 
 #[repr(C)]
 pub struct hipDeviceProp_tR0600 {
@@ -88,6 +46,7 @@ pub struct miopenConvAlgoPerf_t {
 }
 
 constants! {
+    CONSTANTS:
     hipErrorInsufficientDriver = 35;
     hipErrorNoDevice = 100;
     hipMemcpyHostToDevice = 1;
@@ -116,6 +75,7 @@ constants! {
 }
 
 functions! {
+    signatures:
     hipRuntimeGetVersion(version: *mut i32);
     hipGetDeviceCount(count: *mut i32);
     hipGetDevicePropertiesR0600(properties: *mut hipDeviceProp_tR0600, device: i32);
@@ -218,6 +178,85 @@ functions! {
         handle: Opaque, alpha: *const c_void, x_tensor: Opaque, x: Opaque,
         w_tensor: Opaque, w: Opaque, convolution: Opaque, algorithm: i32,
         beta: *const c_void, y_tensor: Opaque, y: Opaque, workspace: Opaque, workspace_size: usize
+    );
+}
+
+constants! {
+    MATH_CONSTANTS:
+    HIPFFT_C2C = 0x29;
+    HIPFFT_FORWARD = -1;
+
+    HIPRAND_RNG_PSEUDO_PHILOX4_32_10 = 405;
+
+    HIPSPARSE_INDEX_32I = 2;
+    HIPSPARSE_INDEX_BASE_ZERO = 0;
+    HIPSPARSE_OPERATION_NON_TRANSPOSE = 0;
+    HIPSPARSE_SPMV_ALG_DEFAULT = 0;
+}
+
+functions! {
+    math_signatures:
+    hipfftPlan1d(plan: *mut Opaque, length: i32, kind: i32, batch: i32);
+    hipfftExecC2C(plan: Opaque, input: Opaque, output: Opaque, direction: i32);
+    hipfftDestroy(plan: Opaque);
+
+    hiprandCreateGenerator(generator: *mut Opaque, kind: i32);
+    hiprandSetPseudoRandomGeneratorSeed(generator: Opaque, seed: u64);
+    hiprandGenerate(generator: Opaque, output: Opaque, count: usize);
+    hiprandDestroyGenerator(generator: Opaque);
+
+    hipsolverDnCreate(handle: *mut Opaque);
+    hipsolverDnDestroy(handle: Opaque);
+    hipsolverDnSgetrf_bufferSize(
+        handle: Opaque, m: i32, n: i32, a: Opaque, lda: i32, size: *mut i32
+    );
+    hipsolverDnSgetrf(
+        handle: Opaque, m: i32, n: i32, a: Opaque, lda: i32,
+        workspace: Opaque, pivots: Opaque, info: Opaque
+    );
+    hipsolverDnSgetrs(
+        handle: Opaque, op: i32, n: i32, columns: i32, a: Opaque, lda: i32, pivots: Opaque,
+        b: Opaque, ldb: i32, info: Opaque
+    );
+
+    hipsparseCreate(handle: *mut Opaque);
+    hipsparseDestroy(handle: Opaque);
+    hipsparseCreateCsr(
+        matrix: *mut Opaque, rows: i64, columns: i64, count: i64,
+        row_starts: Opaque, indices: Opaque, values: Opaque,
+        start_type: i32, index_type: i32, base: i32, element: i32
+    );
+    hipsparseDestroySpMat(matrix: Opaque);
+    hipsparseCreateDnVec(vector: *mut Opaque, length: i64, values: Opaque, element: i32);
+    hipsparseDestroyDnVec(vector: Opaque);
+    hipsparseSpMV_bufferSize(
+        handle: Opaque, op: i32, alpha: *const c_void, a: Opaque, x: Opaque,
+        beta: *const c_void, y: Opaque, compute_type: i32, algorithm: i32, size: *mut usize
+    );
+    hipsparseSpMV(
+        handle: Opaque, op: i32, alpha: *const c_void, a: Opaque, x: Opaque,
+        beta: *const c_void, y: Opaque, compute_type: i32, algorithm: i32, workspace: Opaque
+    );
+}
+
+constants! {
+    RCCL_CONSTANTS:
+    ncclFloat32 = 7;
+    ncclScalarHostImmediate = 1;
+}
+
+functions! {
+    rccl_signatures:
+    ncclCommInitAll(communicators: *mut Opaque, count: i32, devices: *const i32);
+    ncclCommDestroy(communicator: Opaque);
+    ncclRedOpCreatePreMulSum(
+        operation: *mut i32, scalar: *const c_void, element: i32, residence: i32,
+        communicator: Opaque
+    );
+    ncclRedOpDestroy(operation: i32, communicator: Opaque);
+    ncclAllReduce(
+        from: Opaque, to: Opaque, count: usize, element: i32, operation: i32,
+        communicator: Opaque, stream: Opaque
     );
 }
 
