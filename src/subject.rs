@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::Waiver;
+use rocwheel_base::finding::{Finding, Waiver};
 use rocwheel_check::Report;
 use rocwheel_check::frameworks::{self, Guest};
 use rocwheel_check::tree::Tree;
@@ -34,7 +34,8 @@ impl Subject {
     }
 
     /// The verdict on ROCm's own wheels, and on the frameworks that are given or installed with them.
-    pub fn judge(paths: &[PathBuf], recipe: &Recipe) -> Result<Report> {
+    /// `earlier` is what was found on the way to the paths.
+    pub fn judge(paths: &[PathBuf], recipe: &Recipe, earlier: Vec<Finding>) -> Result<Report> {
         let subject = Self::load_apart(paths, recipe, Guest::is_wheel)?;
         let Self {
             trees,
@@ -48,7 +49,7 @@ impl Subject {
             frameworks,
             ..subject.check()
         };
-        report.extend(findings, &subject.waivers);
+        report.extend([earlier, findings].concat(), &subject.waivers);
         Ok(report)
     }
 

@@ -85,6 +85,47 @@ def test_a_page_with_any_bit_flipped_is_mended_or_refused(dist, out):
             put(path, data)
 
 
+@pytest.mark.parametrize("key", ["url", "filename"])
+def test_a_damaged_entry_of_another_release_does_not_replace_its_link(later, out, key):
+    page = out / "rocm/index.json"
+    put(page, page.read_text().replace(f'"{key}": "rocm-6.4.0', f'"{key}": "rocm-6.4.1'))
+    before = wheels.digests(out)
+    assert index(later, out=out).only("damaged-index")["file"] == str(page)
+    assert wheels.digests(out) == before
+
+
+def test_an_old_copy_of_a_page_drops_no_release_unnamed(dist, later, out):
+    page = out / "rocm-sdk-core/index.json"
+    old = page.read_bytes()
+    index(later, out=out).succeeded()
+    new = page.read_bytes()
+    put(page, old)
+    findings = index(dist, out=out).succeeded().findings("damaged-index", "warning")
+    assert {each["file"] for each in findings} == {
+        str(page.parent),
+        str(page.with_name("index.html")),
+    }
+    assert all(wheels.find(later, "core").name in each["cause"] for each in findings)
+    put(page, new)
+    assert index(dist, out=out).succeeded().findings("damaged-index") == []
+    check(out).succeeded()
+
+
+def test_wheels_whose_pages_are_all_gone_are_named(later, out):
+    folders = {str(path.parent) for path in out.glob("*/*.whl")}
+    for path in list(out.rglob("index.*")):
+        path.unlink()
+    result = index(later, out=out).succeeded()
+    assert {each["file"] for each in result.findings("damaged-index", "warning")} == folders
+
+
+def test_a_link_that_was_edited_to_another_host_stays(later, out):
+    page = out / "rocm/index.json"
+    put(page, page.read_text().replace('"url": "', '"url": "https://example.org/a&b/'))
+    index(later, out=out).succeeded()
+    assert index(later, out=out).succeeded().findings() == []
+
+
 @pytest.mark.parametrize("name", ["index.json", "rocm/index.json"])
 @pytest.mark.parametrize("content", [b"", b'{"meta": {', b"\xff\0", b"[]"])
 def test_a_damaged_record_cannot_be_mended(dist, out, name, content):
@@ -199,6 +240,12 @@ def test_an_interruption_says_what_was_done(later, out, tmp_path, number):
     assert not list(out.rglob("*.partial"))
 
 
+def test_what_a_kill_left_in_a_new_projects_folder_goes_with_any_run(dist, out):
+    put(out / "torch/.rocwheel-killed.partial/lock", "")
+    index(dist, out=out).succeeded()
+    assert not list(out.rglob("*.partial"))
+
+
 def test_an_index_means_its_newest_release(sample_dist, later, out, tmp_path):
     stranger = wheels.create(tmp_path / "theirs", "app", {"app.py": b""}, version="99")
     index(later, stranger, out=out).succeeded()
@@ -213,6 +260,30 @@ def test_an_index_means_its_newest_release(sample_dist, later, out, tmp_path):
     page["files"][0]["yanked"] = "It lacks two GPUs."
     put(out / "rocm/index.json", json.dumps(page))
     assert check(out).succeeded().json == check(sample_dist).json
+
+
+@pytest.mark.parametrize("name", ["index.html", "*.metadata", "*.attestation"])
+def test_check_reads_what_installers_read_besides_the_wheels(dist, out, name):
+    [path] = out.glob(f"rocm-sdk-core/{name}")
+    os.truncate(path, 9)
+    assert check(out).only("damaged-index")["file"] == str(path)
+    rocwheel("diff", out, dist).succeeded()
+    path.unlink()
+    assert check(out).only("damaged-index", "warning")["file"] == str(path)
+    index(dist, out=out).succeeded()
+    assert check(out).succeeded().findings("damaged-index") == []
+
+
+def test_an_index_is_checked_with_the_files_beside_it(dist, tmp_path):
+    pages, files = tmp_path / "site/simple", tmp_path / "site/files/6.4"
+    url = "--base-url=https://example.org/rocm/files/6.4"
+    index(dist, url, "--files", files, out=pages).succeeded()
+    assert check(pages).succeeded().json == check(dist).json
+    assert rocwheel("diff", pages, dist, "--json").succeeded().json["changes"] == []
+    flip(next(files.glob("*.metadata")))
+    check(pages).only("damaged-index")
+    flip(wheels.find(files, "core"))
+    assert "hosted elsewhere" in check(pages).refusal()
 
 
 def test_an_index_is_not_checked_in_part(dist, out, tmp_path):

@@ -215,6 +215,11 @@ def test_a_signature_of_other_bytes_is_refused(dist, tmp_path, sign):
     assert not list(tmp_path.glob("simple/*/*"))
 
 
+def test_a_checksum_may_be_named_as_therock_names_them(dist, tmp_path):
+    put(signing.beside(wheels.find(dist, "core"), "sha256sum"), "0" * 64)
+    index(dist, out=tmp_path / "simple").only("bad-signature")
+
+
 @pytest.mark.parametrize("content", ["", "{}", '{"envelope": {"statement": "e30="}}', "[" * 9999])
 def test_a_signature_that_cannot_be_read_is_copied_and_named(dist, tmp_path, content):
     for suffix in ("publish.attestation", "sigstore.json"):

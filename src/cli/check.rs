@@ -60,8 +60,8 @@ impl Check {
             time_limit: Duration::from_secs(self.time_limit),
         };
         let (report, runs) = on_threads(self.input.jobs, || {
-            let paths = index::resolve(&self.paths)?;
-            let mut report = Subject::judge(&paths, &recipe)?;
+            let (paths, damage) = index::resolve(&self.paths)?;
+            let mut report = Subject::judge(&paths, &recipe, damage)?;
             let runs = self
                 .simulate
                 .then(|| simulate(&paths, &recipe, &spawner, &mut report));

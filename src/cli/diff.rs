@@ -61,7 +61,7 @@ impl Diff {
     }
 
     fn load(&self, path: &Path, native_module: &Path) -> Result<Subject> {
-        let paths = index::resolve(&[path.to_owned()])?;
+        let (paths, _) = index::resolve(&[path.to_owned()])?;
         let subject = Subject::load(&paths, &self.input.recipe(native_module))?;
         // Otherwise a damaged wheel would be reported as a lost one.
         let mut findings = subject.trees.iter().flat_map(|tree| &tree.findings);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rocwheel_base::error::Result;
+use rocwheel_base::finding::Finding;
 use rocwheel_base::text;
 
 use super::{on_threads, output, parse_jobs};
@@ -96,8 +97,9 @@ fn closing(publication: &Publication, destination: &Destination) -> String {
 }
 
 /// Replaces each index among the paths with the files of its newest release, and says which that is.
-pub(super) fn resolve(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut resolved = Vec::new();
+/// The findings are about the indexes themselves.
+pub(super) fn resolve(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Finding>)> {
+    let (mut resolved, mut findings) = (Vec::new(), Vec::new());
     for path in paths {
         let Some(release) = newest_release(path)? else {
             resolved.push(path.clone());
@@ -107,6 +109,7 @@ pub(super) fn resolve(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let line = format!("The newest release in {index} is {version}.");
         let _ = writeln!(io::stderr(), "{}", output::inert(&line));
         resolved.extend(release.files);
+        findings.extend(release.findings);
     }
-    Ok(resolved)
+    Ok((resolved, findings))
 }

@@ -36,7 +36,7 @@ impl Inspect {
     pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
         let recipe = self.input.recipe(native_module);
         let inspection = on_threads(self.input.jobs, || {
-            let paths = index::resolve(&self.paths)?;
+            let (paths, _) = index::resolve(&self.paths)?;
             Ok(Inspection::of(&Subject::load(&paths, &recipe)?))
         })?;
         if let Some(path) = &self.html {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use pep440_rs::Version;
+use rocwheel_base::paths;
 use rocwheel_model::names;
 use rocwheel_wheel::{FileName, Stamp};
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,12 @@ impl Listing {
 
     pub fn is_elsewhere(&self) -> bool {
         self.url.contains('/')
+    }
+
+    pub fn is_linked_by_its_name(&self) -> bool {
+        let path = self.url.split(['?', '#']).next().unwrap_or_default();
+        let name = paths::file_name(path);
+        name == self.filename || name == names::in_url(&self.filename)
     }
 
     pub fn is_yanked(&self) -> bool {

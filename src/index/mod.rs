@@ -13,6 +13,7 @@ mod entry;
 mod listing;
 mod offer;
 mod project;
+mod record;
 mod release;
 mod run;
 mod signature;
@@ -64,6 +65,7 @@ pub fn publish(dist: &[PathBuf], destination: &Destination) -> Result<Publicatio
     lock.lock().at(index.join(LOCK))?;
     let mut run = Run::start(destination, publication)?;
     run.enter_all(&offers)?;
+    run.audit_record(&offers)?;
     let whole = run.plan_files()?;
     run.plan_pages()?;
     run.finish(&whole)

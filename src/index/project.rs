@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pep440_rs::Version;
 use rocwheel_base::error::{At, Error, Result};
@@ -24,7 +24,7 @@ const SIGNED_SCHEMA: u32 = 2;
 const MAX_PAGE_MIB: u64 = 16;
 pub(super) const JSON_PAGE: &str = "index.json";
 pub(super) const LOCK: &str = ".rocwheel-lock";
-const HTML_PAGE: &str = "index.html";
+pub(super) const HTML_PAGE: &str = "index.html";
 const TEMPLATE: &str = include_str!("../../templates/index.html");
 
 /// By name.
@@ -145,6 +145,11 @@ impl Project {
     pub fn pages(&self) -> Pages {
         pages(&json!(self))
     }
+
+    pub fn html(&self) -> String {
+        let [_, (_, html)] = self.pages();
+        html
+    }
 }
 
 /// Whether it is the top folder of an index that rocwheel wrote, even one whose page is damaged.
@@ -157,8 +162,7 @@ pub(super) fn is_index(folder: &Path) -> bool {
 pub(super) fn read_all(index: &Path) -> Result<Projects> {
     let mut projects = Projects::new();
     refuse_foreign(index)?;
-    for entry in fs::read_dir(index).at(index)? {
-        let folder = entry.at(index)?.path();
+    for folder in folders_in(index)? {
         refuse_foreign(&folder)?;
         if folder.join(JSON_PAGE).exists() {
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -184,6 +188,19 @@ pub(super) fn read_all(index: &Path) -> Result<Projects> {
         }
     }
     Ok(projects)
+}
+
+pub(super) fn folders_in(index: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(index).at(index)?;
+    let paths = entries.map(|entry| Ok(entry.at(index)?.path()));
+    let mut folders: Vec<_> = paths.collect::<Result<_>>()?;
+    folders.retain(|path| path.is_dir());
+    Ok(folders)
+}
+
+/// `None` if the folder has no such page that can be read.
+pub(super) fn read_html(folder: &Path) -> Option<String> {
+    text::read_at_most(&folder.join(HTML_PAGE), MAX_PAGE_MIB).ok()
 }
 
 fn read_page<T: DeserializeOwned>(page: &Path, remedy: &str) -> Result<T> {

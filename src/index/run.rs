@@ -14,7 +14,7 @@ use super::changes::{self, Changes, Supply};
 use super::entry::Entry;
 use super::offer::Offer;
 use super::project::{self, JSON_PAGE, Pages, Project, Projects};
-use super::{Destination, Publication, completeness};
+use super::{Destination, Publication, completeness, record};
 
 pub(super) struct Run<'a> {
     destination: &'a Destination,
@@ -117,6 +117,22 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Reports the signs that the pages have lost something, before they are written again.
+    pub fn audit_record(&mut self, offers: &[Offer]) -> Result<()> {
+        let findings = &mut self.publication.findings;
+        for folder in project::folders_in(&self.destination.index)? {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let project = self.projects.get(&*name);
+            findings.extend(record::unlisted_files(&folder, project));
+            if let Some(project) = project {
+                let listings = project.files.iter();
+                findings.extend(listings.filter_map(|it| record::astray_link(&folder, it)));
+                findings.extend(record::dropped_links(&folder, project, offers));
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the files that need no writing.
     pub fn plan_files(&mut self) -> Result<Vec<Promised>> {
         let files = audit::all(&self.projects, self.destination)?;
@@ -187,7 +203,7 @@ impl<'a> Run<'a> {
 
     pub fn finish(self, whole: &[Promised]) -> Result<Publication> {
         let Destination { index, files, .. } = self.destination;
-        let folders = self.old_projects.iter().map(|name| index.join(name));
+        let folders = project::folders_in(index)?.into_iter();
         for folder in folders.chain([index.clone()]).chain(files.clone()) {
             temporary::remove_abandoned(&folder);
         }

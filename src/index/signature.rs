@@ -31,7 +31,7 @@ impl Kind {
         match suffix {
             PROVENANCE => Some(Self::Provenance),
             "sigstore.json" | "sigstore" => Some(Self::SigstoreBundle),
-            "sha256" => Some(Self::Checksum),
+            "sha256" | "sha256sum" => Some(Self::Checksum),
             GPG | "sig" | "minisig" | "crt" | "cert" | "bundle" | "intoto.jsonl" => {
                 Some(Self::Opaque)
             }
