@@ -37,6 +37,11 @@ def copy(whole_sdk, tmp_path):
     return shutil.copytree(whole_sdk, tmp_path / "sdk", symlinks=True)
 
 
+def later(*values):
+    """Parameters that are left to the scheduled run, since each `--full` takes seconds."""
+    return pytest.param(*values, marks=pytest.mark.scheduled)
+
+
 def libraries(result, outcome="passed"):
     return {check["library"] for check in result.computed(outcome=outcome)}
 
@@ -76,9 +81,11 @@ def test_without_a_gpu_every_library_is_only_loaded(whole, machine):
 @pytest.mark.parametrize(
     ("kind", "code"),
     [
-        *((kind, "wrong-result") for kind in ("nothing", "half", "wrong")),
-        ("error", "call-failed"),
-        ("segfault", "crash"),
+        ("wrong", "wrong-result"),
+        later("nothing", "wrong-result"),
+        later("half", "wrong-result"),
+        later("error", "call-failed"),
+        later("segfault", "crash"),
     ],
 )
 def test_a_bad_kernel_fails_its_case_and_its_library_is_named(whole, machine, kind, code):
@@ -136,11 +143,11 @@ def test_rccl_that_the_system_stops_from_starting_only_warns(whole, machine):
     ("fault", "code", "cause", "remedy"),
     [
         ("error:hipcc", "compile-failed", "hipcc exited with code 1, saying: fatal", "install g++"),
-        ("segfault:hipcc", "compile-failed", "hipcc crashed with SIGSEGV", "whoever built"),
-        ("half:hipcc", "cannot-load", "the program could not start", "Set TMPDIR"),
-        ("abort:program", "crash", "the program crashed with SIGABRT", "whoever built"),
+        later("segfault:hipcc", "compile-failed", "hipcc crashed with SIGSEGV", "whoever built"),
+        later("half:hipcc", "cannot-load", "the program could not start", "Set TMPDIR"),
+        later("abort:program", "crash", "the program crashed with SIGABRT", "whoever built"),
         ("wrong:program", "wrong-result", "number 99 is 9802, not 9801", "Do not trust"),
-        ("half:program", "wrong-result", "50 of 100 results are unwritten", "Do not trust"),
+        later("half:program", "wrong-result", "50 of 100 results are unwritten", "Do not trust"),
     ],
 )
 def test_a_program_that_does_not_build_or_run_fails(whole, machine, fault, code, cause, remedy):
