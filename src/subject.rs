@@ -72,12 +72,17 @@ impl Subject {
         }
         wheels.sort();
         wheels.dedup();
-        let guests = wheels.extract_if(.., |wheel| is_guest(wheel));
-        let guests = guests
-            .map(|wheel| Guest::of_wheel(&wheel))
-            .collect::<Result<_>>()?;
+        let (mut guests, mut own) = (Vec::new(), Vec::new());
+        for wheel in &wheels {
+            let guest = is_guest(wheel).then(|| Guest::of_wheel(wheel));
+            // One of ROCm's may have been renamed.
+            match guest.transpose()?.filter(|it| !names::is_rocm(&it.name)) {
+                Some(guest) => guests.push(guest),
+                None => own.push(wheel.clone()),
+            }
+        }
         if !wheels.is_empty() {
-            trees.extend(Tree::of_wheels(&wheels, &mut layout)?);
+            trees.extend(Tree::of_wheels(&own, &mut layout)?);
             let last = trees.last_mut().expect("wheels make a tree");
             (last.findings).extend(other_entries(&named)?.iter().map(|path| unread(path)));
         }
