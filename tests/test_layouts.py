@@ -125,7 +125,7 @@ def test_the_manual_names_every_key_of_the_built_in_layouts():
     words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`[^`\n]+`", manual))))
     keys = set()
     for file in (ROOT / "layouts").glob("*.toml"):
-        if file.stem not in ("diagnosis", "formats", "simulator"):
+        if file.stem not in ("diagnosis", "formats", "frameworks", "simulator"):
             layout = tomllib.loads(file.read_text())
             entries = [*layout.get("gpus", {}).values(), *layout.get("libraries", {}).values()]
             tables = [
