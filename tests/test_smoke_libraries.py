@@ -136,7 +136,22 @@ def test_rccl_stays_on_loopback_whatever_cluster_the_variables_describe(whole, m
 def test_rccl_that_the_system_stops_from_starting_only_warns(whole, machine):
     result = machine.test(whole, SAMPLE_FAULTS="error:ncclCommInitAll")
     assert "do not need RCCL" in result.only("call-failed", "warning")["remedy"]
-    assert libraries(result, "failed") == {"RCCL"}
+    assert "RCCL" in libraries(result, "skipped")
+
+
+def test_rccl_that_does_not_start_on_wsl_is_skipped(whole, machine):
+    machine.test(whole, SAMPLE_FAULTS="abort:ncclCommInitAll").first("crash")
+    machine.write("proc/sys/kernel/osrelease", "6.6.87-microsoft-standard-WSL2\n")
+    result = machine.test(whole, SAMPLE_FAULTS="abort:ncclCommInitAll").succeeded()
+    assert "RCCL" in libraries(result, "skipped")
+
+
+def test_a_program_is_built_with_no_math_library(whole, machine, tmp_path):
+    environment = Environment.create(tmp_path / "venv")
+    environment.install(whole.root.parent / "dist", "rocm[devel]", installer="uv")
+    result = machine.test(environment, "--full").succeeded()
+    assert libraries(result, "passed") == {"hiprtc", "hipcc"}
+    assert "computed right answers" in result.json["verdict"]
 
 
 @pytest.mark.parametrize(
@@ -200,6 +215,9 @@ def test_a_waived_kernel_file_excuses_its_callers_but_no_wrong_number(copy, mach
     assert libraries(result, "skipped") == {"rocBLAS", "hipBLAS", "hipFFT"}
     assert any("7 passed; 5 skipped: the build" in line for line in machine.screen(environment))
     machine.test(environment, SAMPLE_FAULTS="wrong:rocblas_dgemm").first("wrong-result")
+    crashes = machine.test(environment, SAMPLE_FAULTS="segfault:rocblas_dgemm,abort:rocblas_saxpy")
+    failed = {check["detail"].split()[0] for check in crashes.computed("rocBLAS", "failed")}
+    assert failed == {"rocblas_dgemm", "rocblas_saxpy"}
 
     # What is lost after the build was never waived.
     next(environment.site.glob("*/lib/rocblas/library/*HH*gfx1100.co")).unlink()

@@ -93,7 +93,7 @@ fn describe(run: &Run) -> String {
     );
     let rows = libraries::rows(&run.checks)
         .into_iter()
-        .chain(libraries::only_loaded(&run.checks, &run.only_loaded))
+        .chain(libraries::only_loaded(&run.only_loaded))
         .map(|row| format!("  {row}"));
     let lines = [heading].into_iter().chain(rows);
     lines

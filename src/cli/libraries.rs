@@ -35,9 +35,9 @@ pub fn rows(checks: &[Check]) -> Vec<String> {
     rows
 }
 
-/// The row for the libraries that no check called, if some check ran.
-pub fn only_loaded(checks: &[Check], names: &[String]) -> Option<String> {
-    (!checks.is_empty() && !names.is_empty()).then(|| format!("Only loaded: {}", text::list(names)))
+/// The row for the libraries that no check called.
+pub fn only_loaded(names: &[String]) -> Option<String> {
+    (!names.is_empty()).then(|| format!("Only loaded: {}", text::list(names)))
 }
 
 fn tally(checks: &[&Check]) -> String {

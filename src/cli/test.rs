@@ -109,7 +109,7 @@ fn lines(report: &Report) -> Vec<String> {
         ));
         let rows = match stage.name {
             StageName::Compute => {
-                let only_loaded = libraries::only_loaded(&stage.checks, &report.only_loaded);
+                let only_loaded = libraries::only_loaded(&report.only_loaded);
                 [
                     first_few(rows, libraries::MAX_ROWS),
                     Vec::from_iter(only_loaded),

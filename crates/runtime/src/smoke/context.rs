@@ -7,6 +7,8 @@ use std::time::Duration;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::Finding;
 use rocwheel_base::interrupt;
+use rocwheel_model::layout::Role;
+use rocwheel_model::names;
 
 use super::cases::Suite;
 use super::cause::Causes;
@@ -86,6 +88,12 @@ impl<'a> Context<'a> {
     pub fn needs_gpu(&self) -> bool {
         let mut suites = Suite::ALL.into_iter().filter(|suite| suite.is_math());
         self.options.depth != Depth::NoGpu && suites.any(|suite| self.sdk.has(suite.short_name()))
+    }
+
+    /// Whether a HIP program is to be built and run, which takes no math library.
+    pub fn builds_program(&self) -> bool {
+        let mut installed = self.sdk.distributions.iter();
+        self.options.full && installed.any(|each| names::role(&each.name) == Role::Devel)
     }
 
     /// A worker that sees this device and no other, whatever mask the user gave HIP.

@@ -30,7 +30,8 @@ impl Verdict {
         // Where rocBLAS is installed, only its GEMMs count: they are what most users depend on.
         let is_proof = |case: &Case| match case {
             Case::Rocblas(_) => true,
-            Case::Saxpy | Case::Compile { .. } | Case::Program(_) => false,
+            Case::Program(_) => !context.needs_gpu(),
+            Case::Saxpy | Case::Compile { .. } => false,
             _ => !has_rocblas,
         };
         let checks = || stages.iter().flat_map(|stage| &stage.checks);

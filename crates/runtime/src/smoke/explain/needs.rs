@@ -41,8 +41,11 @@ pub fn unmet(
 /// Whether RCCL could not start for want of something of the system's. It gives `ncclSystemError`
 /// for a call to the system, `ncclInternalError` for one to ROCm SMI, and 1 for one to HIP.
 pub fn is_rccl_without_system(failure: &Failure) -> bool {
+    is_rccls_start(failure) && matches!(failure.fault, Fault::Status(2 | 3))
+}
+
+pub fn is_rccls_start(failure: &Failure) -> bool {
     failure.function.as_deref() == Some("ncclCommInitAll")
-        && matches!(failure.fault, Fault::Status(2 | 3))
 }
 
 /// The program that MIOpen could not start. Built without comgr, it has a shell run clang.

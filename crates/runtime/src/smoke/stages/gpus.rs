@@ -11,6 +11,7 @@ use crate::simulation::Setup;
 use crate::smoke::context::{Context, FAMILY_VARIABLE};
 use crate::smoke::device::Device;
 use crate::smoke::explain::{failures, shadows, windows};
+use crate::smoke::knowledge::HIP;
 use crate::smoke::os;
 use crate::smoke::probe::{Probe, Usable, loaded_family};
 use crate::smoke::report::{Check, Outcome, Stage, StageName};
@@ -71,6 +72,11 @@ pub fn run<'a>(context: &'a Context, probe: &'a Probe) -> Result<(Stage, Vec<Usa
             }
             false if !context.needs_gpu() => {
                 findings.extend(without_libraries(context, device, &device.target));
+                let core = context
+                    .sdk
+                    .library(HIP, None)
+                    .filter(|_| context.builds_program());
+                usable.extend(core.map(|(kernels, _)| Usable { device, kernels }));
                 (Outcome::Skipped, "no math libraries are installed")
             }
             false => {
@@ -110,7 +116,7 @@ fn without_libraries(context: &Context, gpu: impl Display, target: &str) -> Opti
     let remedy = context.sdk.install_kernels(target)?;
     let cause = "no math libraries are installed, though this release has them for it";
     let finding = Code::UncoveredGpu.at(gpu, cause, remedy);
-    Some(finding.error_if(context.sdk.simulation.is_some()))
+    Some(finding.error_if(context.sdk.simulation.is_some() && !context.builds_program()))
 }
 
 fn chosen(devices: &[Device], index: Option<usize>) -> Result<Vec<&Device>> {

@@ -48,13 +48,23 @@ pub fn find(
             let reason = "it cannot start on the simulated GPU".to_owned();
             (reason, Some(simulation::unchecked(file, cause)))
         }
+        // Programs that use one GPU do without it, so this is a warning.
+        (Case::AllReduce, _) if needs::is_rccl_without_system(failure) => {
+            let blamed = (suite, subject.library);
+            let finding = failures::compute_failure(context, usable, blamed, case, failure);
+            let reason = "the system stops it from starting".to_owned();
+            (reason, Some(finding))
+        }
+        (Case::AllReduce, _) if context.machine.wsl && needs::is_rccls_start(failure) => {
+            ("it does not start on WSL".to_owned(), None)
+        }
         // The machine that simulates need not be the one that will run the wheels.
         (Case::Convolution, _) if is_simulated && let Some(path) = needs::compiler(failure) => {
             let finding = needs::missing_compiler(file, path).as_warning();
             (format!("it lacks its compiler, {path}"), Some(finding))
         }
         _ => {
-            let waived = waived_cause(sdk, usable, subject, failure)?;
+            let waived = waived_cause(sdk, usable, subject, case, failure)?;
             let blamed = (suite, subject.blamed_for(failure));
             let finding = Finding {
                 waived: true,
@@ -73,6 +83,7 @@ fn waived_cause<'a>(
     sdk: &'a Sdk,
     Usable { device, kernels }: &Usable,
     subject: &Subject,
+    case: &Case,
     failure: &Failure,
 ) -> Option<&'a Finding> {
     if failures::is_runtime_fault(failure) || matches!(failure.fault, Fault::Hung { .. }) {
@@ -110,10 +121,26 @@ fn waived_cause<'a>(
     if causes.iter().any(|cause| !cause.waived) {
         return None;
     }
-    // A library that lacks its embedded code may launch nothing and report success. One that
-    // lacks a file of its database says so, and its wrong numbers have another cause.
-    let is_silent = |cause: &Finding| cause.code == Code::MissingDeviceCode || is_kpack(cause);
-    (causes.into_iter()).find(|cause| is_silent(cause) || !matches!(failure.fault, Fault::Wrong(_)))
+    (causes.into_iter()).find(|cause| explains(cause, case, failure))
+}
+
+/// Whether a lack of kernels can make a case fail in this way.
+fn explains(lack: &Finding, case: &Case, failure: &Failure) -> bool {
+    let is_wrong = matches!(failure.fault, Fault::Wrong(_));
+    // A library that lacks its embedded code may launch nothing and report success. A GEMM's
+    // kernels are in a database, though.
+    if lack.code == Code::MissingDeviceCode || is_kpack(lack) {
+        let is_gemm = matches!(
+            case,
+            Case::Rocblas(_) | Case::Hipblaslt(_) | Case::Hipblas(_)
+        );
+        return !(is_wrong && is_gemm);
+    }
+    // One that lacks a file of its database returns an error, or names the file as it aborts.
+    let names_it = (failure.output.iter()).any(|line| line.contains(paths::file_name(&lack.file)));
+    let is_refusal = matches!(failure.fault, Fault::Status(_) | Fault::NoAlgorithm);
+    let uses_database = !matches!(case, Case::Saxpy);
+    !is_wrong && (names_it || (uses_database && (is_refusal || lack.code == Code::NoKernels)))
 }
 
 fn is_kpack(finding: &Finding) -> bool {

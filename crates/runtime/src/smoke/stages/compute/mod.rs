@@ -57,7 +57,9 @@ pub fn obstacle(context: &Context, usable: &[Usable]) -> Option<&'static str> {
     match context.options.depth {
         Depth::NoGpu => Some("--no-gpu"),
         Depth::List => Some("--list"),
-        Depth::Compute if !context.needs_gpu() => Some("no math libraries are installed"),
+        Depth::Compute if !context.needs_gpu() && !context.builds_program() => {
+            Some("no math libraries are installed")
+        }
         Depth::Compute
             if variables::overrides(context)
                 .iter()

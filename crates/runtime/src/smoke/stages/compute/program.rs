@@ -5,8 +5,6 @@ use std::env;
 use rocwheel_base::error::{At, Result};
 use rocwheel_base::interrupt;
 use rocwheel_base::temporary::Folder;
-use rocwheel_model::layout::Role;
-use rocwheel_model::names;
 
 use crate::smoke::cases::{Case, Program};
 use crate::smoke::context::Context;
@@ -18,7 +16,7 @@ const HIPCC: &str = "hipcc";
 /// The case with its folder, or why these wheels cannot build a program.
 pub fn prepare(context: &Context, device: &Device) -> Result<Result<(Case, Folder), &'static str>> {
     let sdk = &context.sdk;
-    if !(sdk.distributions.iter()).any(|each| names::role(&each.name) == Role::Devel) {
+    if !context.builds_program() {
         return Ok(Err("the devel wheel is not installed"));
     }
     let mut packages = sdk.packages();
