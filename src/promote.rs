@@ -19,7 +19,7 @@ pub struct Promotion {
     pub from: String,
     pub version: String,
     pub wheels: Vec<Promoted>,
-    /// What the folders hold besides, which is not promoted.
+    /// What the folders hold besides, and what the candidate pins but lacks.
     pub findings: Vec<Finding>,
 }
 
@@ -68,10 +68,7 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
         }
     }
 
-    verify(&candidates)?;
-    let others = rocwheel_wheel::other_entries(dist)?;
-    let mut findings = Vec::from_iter(others.iter().map(|path| rocwheel_wheel::unread(path)));
-    findings.sort();
+    let findings = verify(dist, &candidates)?;
 
     interrupt::catch();
     let staging = Staging::new(out)?;
@@ -110,14 +107,22 @@ pub fn promote(dist: &[PathBuf], version: &Version, out: &Path) -> Result<Promot
 }
 
 /// Members are copied without being decoded, so damage would pass into the release unseen.
-fn verify(candidates: &[Summary]) -> Result<()> {
+/// Returns the findings that do not stop it.
+fn verify(dist: &[PathBuf], candidates: &[Summary]) -> Result<Vec<Finding>> {
     let identities = Vec::from_iter(candidates.iter().map(|candidate| &candidate.identity));
     let paths = Vec::from_iter(candidates.iter().map(|candidate| candidate.path.clone()));
+    let others = rocwheel_wheel::other_entries(dist)?;
+    let mut findings = Vec::from_iter(others.iter().map(|path| rocwheel_wheel::unread(path)));
+    findings.extend(rocwheel_wheel::gaps_in_part(&identities));
+    findings.sort();
+    findings.dedup();
+
     let mut faults = rocwheel_wheel::damage_in(&paths)?;
     faults.extend(rocwheel_wheel::mixed_builds(&identities));
+    faults.extend(findings.iter().filter(|it| it.is_blocking()).cloned());
     match faults.first() {
         Some(fault) => Err(Error::new(&fault.file, &fault.cause, &fault.remedy)),
-        None => Ok(()),
+        None => Ok(findings),
     }
 }
 

@@ -165,13 +165,20 @@ def test_published_files_are_as_readable_as_their_pages(dist, tmp_path):
     assert modes() == {0o644}
 
 
+def test_an_unfinished_download_of_the_selector_stops_the_release(dist, tmp_path):
+    selector = wheels.find(dist, "rocm")
+    selector.rename(f"{selector}.part")
+    assert index(dist, out=tmp_path / "simple").findings("unread-input", "error")
+    assert not list(tmp_path.glob("simple/*/*"))
+
+
 def test_every_entry_is_published_or_named(dist, tmp_path):
     core = wheels.find(dist, "core")
     others = [
         "notes.txt",
         "torch-2.9.tar.gz",
         f"{core.name}.key",
-        "rocm_sdk_devel-1-a-b-c.whl.part",
+        "torch-1-a-b-c.whl.part",
     ]
     for name in [*others, "gone-1-py3-none-any.whl.asc"]:
         put(dist / name)

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import lzma
 import os
 import shutil
 import tarfile
@@ -70,6 +71,42 @@ def test_but_not_a_build_that_has_no_use_for_it(artifacts, miopen):
     dry_run(artifacts, "--allow=unread-input").succeeded()
 
 
+@pytest.mark.parametrize("name", [f"{MIOPEN.upper()}.tar.xz", f"{MIOPEN} (1).tar.xz"])
+def test_a_renamed_copy_does_not_stand_for_its_artifact(artifacts, miopen, name):
+    put(artifacts / name, miopen)
+    assert named(dry_run(artifacts), "unread-input") == {name: "error"}
+    put(artifacts / f"{MIOPEN}.tar", miopen)
+    assert named(dry_run(artifacts).succeeded(), "unread-input") == {name: "note"}
+
+
+@pytest.mark.parametrize("folder", ["artifacts", "dist"])
+def test_logs_that_are_named_like_artifacts_stop_nothing(request, tmp_path, folder):
+    folder = request.getfixturevalue(folder)
+    put(tmp_path / "with-lib/lib/rocblas/library/stowaway.txt")
+    put(tmp_path / "without/log.txt")
+    logs = {
+        "build_run_1234.log": "text",
+        "build_run_gfx90a.log": "text",
+        "last_run_time.txt": "text",
+        "ci_run_7.zip": "text",
+        "ci_run_8.tgz": "cut",
+        "ci_run_9.tar": tar_of(tmp_path / "with-lib"),
+        "unit_test_logs.tar.gz": gzip.compress(tar_of(tmp_path / "without")),
+    }
+    for name, content in logs.items():
+        put(folder / name, content)
+    result = dry_run(folder).succeeded()
+    assert named(result, "unread-input") == dict.fromkeys(logs, "note")
+    assert "stowaway" not in result.stdout
+
+
+def test_an_artifact_that_is_only_its_manifest(artifacts):
+    shutil.rmtree(artifacts / MIOPEN / "project")
+    [finding] = dry_run(artifacts).succeeded().findings("unused-input", "note")
+    assert finding["file"].endswith(MIOPEN)
+    assert "unpack it again" in finding["remedy"]
+
+
 def test_every_entry_is_used_or_named(artifacts):
     for name in ("README", "blas_lib_gfx90a.tar.xz.part", "fft_lib_gfx90a.tar.xz.sha256sum"):
         put(artifacts / name)
@@ -108,7 +145,23 @@ def test_another_install_beside_the_prefix_is_named(sample_sdk, tmp_path):
     assert "core-6" in dry_run(archive, "--family=gfx90a").stdout
 
 
-@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 9000)])
+def reserved(path, written):
+    """As an extractor that reserves a file's space leaves it when it dies."""
+    size = path.stat().st_size
+    os.truncate(path, written)
+    os.truncate(path, size)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        os.remove,
+        lambda path: os.truncate(path, 9000),
+        lambda path: reserved(path, 0),
+        lambda path: reserved(path, 9000),
+    ],
+    ids=["absent", "short", "zeros", "zero-tail"],
+)
 def test_a_half_unpacked_folder_beside_its_archive(artifacts, damage):
     put(artifacts / f"{MIOPEN}.tar.zst", zstandard.compress(tar_of(artifacts / MIOPEN)))
     assert named(dry_run(artifacts).succeeded(), "unread-input") == {f"{MIOPEN}.tar.zst": "note"}
@@ -119,10 +172,22 @@ def test_a_half_unpacked_folder_beside_its_archive(artifacts, damage):
     assert has_miopen(dry_run(artifacts))
 
 
-def test_a_rebuilt_folder_wins_over_its_archive(artifacts):
+@pytest.mark.parametrize("compress", [bytes, lzma.compress], ids=["plain", "xz"])
+def test_a_cut_archive_and_the_folder_that_it_left(artifacts, compress):
+    whole = tar_of(artifacts / MIOPEN)
+    with tarfile.open(fileobj=io.BytesIO(whole)) as tar:
+        last = tar.getmembers()[-1]
+    archive = put(artifacts / f"{MIOPEN}.tar.xz", compress(whole[: last.offset])[:-8])
+    (artifacts / MIOPEN / last.name).unlink()
+    assert dry_run(artifacts).only("unread-input")["file"] == str(archive)
+    dry_run(artifacts, "--family=gfx110X-dgpu").only("unread-input", "warning")
+
+
+@pytest.mark.parametrize("text", ["new", "old and new!", "old\0and long", "old and long, and more"])
+def test_a_rebuilt_folder_wins_over_its_archive(artifacts, text):
     notes = put(artifacts / MIOPEN / "project/stage/share/miopen/db/notes.txt", "old and long")
     put(artifacts / f"{MIOPEN}.tar.zst", zstandard.compress(tar_of(artifacts / MIOPEN)))
-    notes.write_text("new")
+    notes.write_text(text)
     dry_run(artifacts).succeeded()
 
 
@@ -139,18 +204,45 @@ def test_a_tar_that_ends_early(artifacts, miopen, compress):
         assert cause in dry_run(artifacts).refusal()
 
 
-def test_the_checksum_beside_an_archive_is_verified(artifacts, miopen):
+@pytest.mark.parametrize(
+    ("ending", "form"),
+    [("sha256sum", "{}  x\r\n"), ("sha256sum", "SHA256 (x) = {}\n"), ("sha256", "{}")],
+)
+def test_the_checksum_beside_an_archive_is_verified(artifacts, miopen, ending, form):
     archive = put(artifacts / f"{MIOPEN}.tar.xz", miopen)
-    put(artifacts / f"{archive.name}.sha256sum", f"{hashlib.sha256(miopen).hexdigest()}  x\r\n")
+    put(artifacts / f"{archive.name}.{ending}", form.format(hashlib.sha256(miopen).hexdigest()))
     assert not dry_run(artifacts).succeeded().findings("unread-input")
     put(archive, miopen.replace(b"\x7fELF", b"\x7fELG"))
     assert "does not have the SHA-256" in dry_run(artifacts).refusal()
 
 
-@pytest.mark.parametrize("content", [b"", bytes(20_000), b"<!DOCTYPE html>\n<html>Not Found"])
-def test_a_tool_that_is_no_program(sdk, content):
-    put(sdk / "bin/rocminfo", content)
-    assert check(sdk, "--family=gfx90a").only("corrupt-file")["file"].endswith("bin/rocminfo")
+def test_a_checksum_file_without_a_hash(artifacts, miopen):
+    put(artifacts / f"{MIOPEN}.tar", miopen)
+    put(artifacts / f"{MIOPEN}.tar.sha256sum", "")
+    assert "verifies nothing" in dry_run(artifacts).only("unread-input", "warning")["cause"]
+
+
+@pytest.mark.parametrize("tool", ["bin/rocminfo", "lib/llvm/bin/clang"])
+@pytest.mark.parametrize(
+    "content",
+    [b"", bytes(20_000), b"<!DOCTYPE html>\n<html>Not Found", b"#!"],
+    ids=["empty", "zeros", "page", "shebang"],
+)
+def test_a_tool_that_is_no_program(sdk, tool, content):
+    put(sdk / tool, content)
+    assert check(sdk, "--family=gfx90a").only("corrupt-file")["file"].endswith(tool)
+
+
+def test_other_text_among_the_programs_only_warns(sdk):
+    put(sdk / "lib/llvm/bin/NOTES")
+    check(sdk, "--family=gfx90a").only("corrupt-file", "warning")
+
+
+def test_pythons_cache_is_left_out_at_any_depth(sdk):
+    put(sdk / "lib/rocblas/library/__pycache__/a.pyc")
+    result = dry_run(sdk, "--family=gfx90a").succeeded()
+    assert "a.pyc" not in str(result.json["wheels"])
+    assert "Python's cache" in result.only("left-out", "note")["cause"]
 
 
 def test_a_tool_may_be_a_script(sdk):

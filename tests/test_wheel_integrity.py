@@ -170,18 +170,51 @@ def test_separate_jobs_are_one_build(sample_sdk, tmp_path, split):
         build(artifacts, "--family", job.name, *flags, out=job).succeeded()
         shutil.copytree(job, tmp_path / "merged", dirs_exist_ok=True)
     check(tmp_path / "merged").succeeded()
-    COMMANDS["promote"](jobs[0], tmp_path / "part").succeeded()
+    part = COMMANDS["promote"](jobs[0], tmp_path / "part").succeeded()
+    assert {finding["severity"] for finding in part.findings()} == {"note"}
+    again = COMMANDS["build"](jobs[0], tmp_path / "again").succeeded()
+    assert not again.findings("unsatisfied-pin", "warning")
+
+
+@pytest.mark.parametrize(
+    ("command", "lost"), [("promote", "core"), ("promote", "libraries"), ("build", "libraries")]
+)
+def test_a_pinned_wheel_that_is_absent_is_named(dist, tmp_path, command, lost):
+    assert not COMMANDS[command](dist, tmp_path / "whole").findings("unsatisfied-pin")
+    wheels.find(dist, lost).unlink()
+    result = COMMANDS[command](dist, tmp_path / "out").succeeded()
+    causes = [finding["cause"] for finding in result.findings("unsatisfied-pin", "warning")]
+    assert causes
+    assert all(f"rocm-sdk-{lost}" in cause for cause in causes)
+
+
+def test_a_build_names_two_versions_in_one_folder(dist, tmp_path):
+    COMMANDS["promote"](dist, tmp_path / "8").succeeded()
+    wheels.find(dist, "rocm").unlink()
+    wheels.find(dist, "libraries").unlink()
+    newer = wheels.find(tmp_path / "8", "libraries")
+    assert not build(dist, newer, "--dry-run", out="unused").succeeded().findings("mixed-builds")
+    shutil.copy(newer, dist)
+    build(dist, "--dry-run", out="unused").only("mixed-builds", "warning")
+
+
+@pytest.mark.parametrize(("lost", "ending"), [("libraries", ".part"), ("rocm", ".crdownload")])
+def test_an_unfinished_download_of_a_wheel(dist, refusal, lost, ending):
+    wheel = wheels.find(dist, lost)
+    assert wheel.rename(f"{wheel}{ending}").name in refusal(dist)
 
 
 def test_every_other_entry_of_the_folder_is_named(dist, pass_on):
     put(dist / "notes.txt")
-    put(dist / "rocm_sdk_devel-6.4.0-py3-none-any.whl.part")
+    put(dist / "rocm_sdk_devel-6.4.0-py3-none-any.whl.asc")
+    put(dist / "rocm_sdk_core-6.3.0-py3-none-any.whl.part")
     put(dist / "job-2/rocm_profiler-6.4.0-py3-none-any.whl")
     (dist / "linked-6.4.0-py3-none-any.whl").symlink_to("gone")
     named = pass_on(dist).succeeded().findings("unread-input")
     assert {f["file"].removeprefix(f"{dist}/").split("-6")[0]: f["severity"] for f in named} == {
         "notes.txt": "note",
         "rocm_sdk_devel": "warning",
+        "rocm_sdk_core": "warning",
         "job-2": "warning",
         "linked": "warning",
     }

@@ -24,7 +24,8 @@ pub use licenses::{Licenses, OWN_LICENSE, OWN_LICENSE_PATH, OWN_LICENSE_TEXT};
 pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
 pub use read::{
     Contents, Examined, Identity, Summary, Unpacked, damage_in, distributions_at, examine,
-    is_distribution, mixed_builds, other_entries, summaries, unpack, unread, unsatisfied_pins,
+    gaps_in_part, is_distribution, is_unfinished, mixed_builds, other_entries, summaries, unpack,
+    unread, unsatisfied_pins,
 };
 pub use record::{RecordEntry, read_record};
 pub use requirement::Requirement;

@@ -52,12 +52,14 @@ impl Checker<'_> {
         const REPLACE: &str = "Replace it with a whole copy: build, fetch or install it again.";
         match facts {
             Facts::Corrupt(cause) => self.add(Code::CorruptFile.at(path, cause, REPLACE)),
-            Facts::Plain | Facts::Program if self.is_named_as_a_library(path) => {
+            Facts::Plain | Facts::Remnant | Facts::Program if self.is_named_as_a_library(path) => {
                 self.add(Code::CorruptFile.at(path, "it is not a shared library", REPLACE));
             }
-            Facts::Plain if self.is_named_as_a_program(path) => {
+            Facts::Plain | Facts::Remnant if self.is_named_as_a_program(path) => {
                 let cause = "it is neither a program nor a script that starts with #!";
-                let is_needed = self.layout.is_main_tool(&path.in_prefix());
+                // Other text may be a note or a list that lies among the programs.
+                let is_needed =
+                    matches!(facts, Facts::Remnant) || self.layout.is_main_tool(&path.in_prefix());
                 self.add(
                     Code::CorruptFile
                         .at(path, cause, REPLACE)

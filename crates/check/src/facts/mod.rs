@@ -35,6 +35,8 @@ const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 pub enum Facts {
     /// Nothing that a check looks into.
     Plain,
+    /// What a failed copy or download leaves: nothing, zeros, a web page or a bare `#!`.
+    Remnant,
     /// A script, or ELF that is linked statically.
     Program,
     Host(Box<HostBinary>),
@@ -199,9 +201,18 @@ fn read(kind: Kind, data: &dyn ReadAt) -> io::Result<Facts> {
         }
         _ if format == Format::Elf => host::read_elf(data)?,
         _ if format == Format::Pe => windows::read_pe(data)?,
+        _ if is_remnant(&head) => Facts::Remnant,
         _ if format == Format::Script => Facts::Program,
         _ => Facts::Plain,
     })
+}
+
+fn is_remnant(head: &[u8]) -> bool {
+    let text = head.trim_ascii().to_ascii_lowercase();
+    let data = text.strip_prefix(b"#!").unwrap_or(&text);
+    data.iter().all(|&byte| byte == 0)
+        || text.starts_with(b"<!doctype html")
+        || text.starts_with(b"<html")
 }
 
 fn sqlite(head: &[u8]) -> Facts {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rocwheel_base::content::Source;
 use rocwheel_base::error::{At, Error, Result};
@@ -13,7 +14,7 @@ use rocwheel_base::text;
 use serde::Deserialize;
 
 use super::part::Part;
-use super::{Artifact, Found, Node, prefix, siblings};
+use super::{Artifact, Found, Node, prefix, siblings, tarball};
 
 const MANIFEST: &str = "artifact_manifest.txt";
 /// Of two archives of one artifact, the first kind here is read.
@@ -56,15 +57,17 @@ pub(super) fn find(root: &Path, children: &[PathBuf]) -> Result<Vec<Part>> {
         let unpacked = unpacked_name(name).unwrap_or(name);
         let part = if unpacked == name && path.is_dir() {
             of_folder(path)?.map(|artifact| Part::Folder(path.clone(), Some(artifact)))
+        } else if siblings::without_copy_number(unpacked) != unpacked {
+            None
         } else {
             of_archive(path).and_then(|artifact| archive(path, &root.join(unpacked), artifact))
         };
         if let Some(Part::Archive(..)) = part {
-            used.extend(siblings::checksum_of(path).map(|(file, _)| file));
+            used.extend(siblings::checksums_of(path).map(|(file, _)| file));
         }
         if let Some(part) = part {
             parts.push(part);
-            names.push(unpacked);
+            names.push(unpacked.to_owned());
             used.insert(path.clone());
         }
     }
@@ -73,11 +76,15 @@ pub(super) fn find(root: &Path, children: &[PathBuf]) -> Result<Vec<Part>> {
         return Ok(Vec::new());
     }
     let strays = children.iter().filter(|path| !used.contains(*path));
-    parts.extend(strays.map(|path| Part::Unread(siblings::stray(path, &names))));
+    let read = Arc::<[String]>::from(names);
+    parts.extend(strays.map(|path| Part::Stray {
+        path: path.clone(),
+        read: read.clone(),
+    }));
     Ok(parts)
 }
 
-/// `None` if another form of the artifact makes this one of no use.
+/// `None` if it is no artifact, or if another form of the artifact makes this one of no use.
 fn archive(path: &Path, folder: &Path, artifact: Artifact) -> Option<Part> {
     let mut forms = ARCHIVES
         .iter()
@@ -95,7 +102,9 @@ fn archive(path: &Path, folder: &Path, artifact: Artifact) -> Option<Part> {
             folder: folder.to_owned(),
             artifact,
         }),
-        false => Some(Part::Archive(path.to_owned(), Some(artifact))),
+        // `unit_test_logs.tar.gz` is named like one too.
+        false => (is_therocks(path) || tarball::has_file_named(path, MANIFEST).unwrap_or(false))
+            .then(|| Part::Archive(path.to_owned(), Some(artifact))),
     }
 }
 

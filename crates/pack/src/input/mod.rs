@@ -120,7 +120,9 @@ impl Input {
         let listed = queue
             .into_iter()
             .par_bridge()
-            .map(|(order, (layer, part))| Ok((order, *layer, part.list(skip, spool.as_ref())?)));
+            .map(|(order, (layer, part))| {
+                Ok((order, *layer, part.list(skip, spool.as_ref(), layout)?))
+            });
         let mut listed: Vec<_> = listed.collect::<Result<_>>()?;
         listed.sort_by_key(|&(order, ..)| order);
 
@@ -143,10 +145,10 @@ impl Input {
             input.artifacts.extend(path.zip(own));
             input.unlisted.extend(listing.unlisted);
             input.remarks.extend(listing.remarks);
-            wheels.extend(listing.identity);
+            wheels.extend(listing.identity.map(|identity| (layer, identity)));
         }
-        let mixed = rocwheel_wheel::mixed_builds(&Vec::from_iter(&wheels));
-        input.remarks.extend(mixed.into_iter().map(Remark::from));
+        let faults = wheels::faults_as_a_set(&wheels);
+        input.remarks.extend(faults.into_iter().map(Remark::from));
         Ok(input)
     }
 

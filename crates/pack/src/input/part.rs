@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::Code;
 use rocwheel_base::{paths, text};
+use rocwheel_model::layout::Layout;
 use rocwheel_wheel::Identity;
 
 use super::spool::Spool;
@@ -23,6 +25,11 @@ pub(super) enum Part {
         archive: PathBuf,
         folder: PathBuf,
         artifact: Artifact,
+    },
+    /// Something else in a folder of artifacts, with the names of those that are read.
+    Stray {
+        path: PathBuf,
+        read: Arc<[String]>,
     },
     Unread(Remark),
 }
@@ -101,7 +108,7 @@ impl Part {
         match self {
             Self::Folder(path, _) | Self::Archive(path, _) | Self::Wheel(path) => Some(path),
             Self::Unpacked { archive, .. } => Some(archive),
-            Self::Unread(_) => None,
+            Self::Stray { .. } | Self::Unread(_) => None,
         }
     }
 
@@ -117,7 +124,12 @@ impl Part {
             .map_or(0, |file| file.len())
     }
 
-    pub fn list(&self, skip: Option<&Path>, spool: Option<&Spool>) -> Result<Listing> {
+    pub fn list(
+        &self,
+        skip: Option<&Path>,
+        spool: Option<&Spool>,
+        layout: &Layout,
+    ) -> Result<Listing> {
         let quota = || {
             let spool = spool.expect("there is a spool if anything is packed");
             spool.quota(self.packed_size())
@@ -148,6 +160,10 @@ impl Part {
                 remarks.push(siblings::compare(archive, folder, artifact)?);
                 return Ok(listing);
             }
+            Self::Stray { path, read } => {
+                remarks.push(siblings::stray(path, read, layout));
+                return Ok(listing);
+            }
             Self::Unread(remark) => {
                 remarks.push(remark.clone());
                 return Ok(listing);
@@ -156,10 +172,23 @@ impl Part {
         if artifact.is_some() {
             (files, listing.unlisted) = artifacts::stage(path, files)?;
         }
+        if files.is_empty() && artifact.as_ref().is_some_and(Artifact::is_shipped) {
+            listing.remarks.push(empty(path));
+            return Ok(listing);
+        }
         let artifact = artifact.clone();
         listing.groups.push(Files { artifact, files });
         Ok(listing)
     }
+}
+
+/// TheRock writes every component, even one with no files, so this may well be sound.
+fn empty(artifact: &Path) -> Remark {
+    let cause = "it has no files in the folders that its manifest lists";
+    let remedy = "If it should have some, fetch or unpack it again.";
+    Code::UnusedInput
+        .at(artifact.display(), cause, remedy)
+        .into()
 }
 
 /// A whole SDK's tarball has the prefix at its top, or in a folder such as `opt/rocm-6.4`.

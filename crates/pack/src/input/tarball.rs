@@ -12,7 +12,7 @@ use rocwheel_base::{interrupt, paths};
 use rocwheel_wheel::{Metered, TarMeter};
 use tar::EntryType;
 
-use super::spool::Quota;
+use super::spool::{Quota, max_decoded};
 use super::{Found, Node};
 
 /// What `zstd --long=31` asks for.
@@ -94,6 +94,25 @@ pub(super) fn for_each_entry<R: Read>(
         }
     }
     read_padding(tar.into_inner()).map_err(unreadable)
+}
+
+/// Whether an entry in any folder has this name. Decodes no further than that entry.
+pub(super) fn has_file_named(archive: &Path, name: &str) -> Result<bool> {
+    let unreadable = |error| Error::undecodable(archive, error);
+    let limit = max_decoded(archive.metadata().at(archive)?.len());
+    let meter = TarMeter::default();
+    let mut tar = meter.archive(decoder(archive)?.take(limit));
+    let mut entries = tar.entries().map_err(unreadable)?;
+    while let Some(mut entry) = meter.next(&mut entries).map_err(unreadable)? {
+        interrupt::check()?;
+        if paths::file_name(&String::from_utf8_lossy(&entry.path_bytes())) == name {
+            return Ok(true);
+        }
+        if is_file(entry.header().entry_type()) {
+            io::copy(&mut entry, &mut io::sink()).map_err(unreadable)?;
+        }
+    }
+    Ok(false)
 }
 
 fn is_file(kind: EntryType) -> bool {

@@ -5,12 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::{Error, Result};
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::PrefixPath;
 use rocwheel_base::walk::unpackable_name;
 use rocwheel_model::layout::Role;
 use rocwheel_model::names;
 use rocwheel_model::own_files::{DEVEL_TAR, is_added_by_packager};
-use rocwheel_wheel::{Summary, Unpacked, damage_in, is_distribution};
+use rocwheel_wheel::{Identity, Summary, Unpacked, damage_in, is_distribution};
 
 use super::part::{Files, Listing};
 use super::spool::Quota;
@@ -38,6 +39,24 @@ pub(super) fn among(files: &[PathBuf]) -> Result<Vec<PathBuf>> {
         None if wheels.is_empty() => Ok(Vec::new()),
         None => Ok(files.iter().filter(is_rocms).cloned().collect()),
     }
+}
+
+/// What the wheels of all INPUTs, each with its layer, lack or disagree on.
+pub(super) fn faults_as_a_set(wheels: &[(usize, Identity)]) -> Vec<Finding> {
+    let identities = Vec::from_iter(wheels.iter().map(|(_, identity)| identity));
+    let mut findings = rocwheel_wheel::mixed_builds(&identities);
+    findings.extend(rocwheel_wheel::gaps_in_part(&identities));
+    // Another INPUT may have another version on purpose, to overlay this one.
+    for folder in wheels.chunk_by(|one, next| one.0 == next.0) {
+        let first = &folder[0].1;
+        let others = folder.iter().filter(|(_, it)| it.version != first.version);
+        findings.extend(others.map(|(_, other)| {
+            let cause = format!("{} beside it is of another version", first.file_name);
+            let remedy = "Keep one version in the folder. To overlay another, name it after that.";
+            (Code::MixedBuilds.at(&other.file_name, cause, remedy)).as_warning()
+        }));
+    }
+    findings
 }
 
 /// The payload and the licences, each as if it were an artifact.

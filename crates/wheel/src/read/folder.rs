@@ -42,32 +42,61 @@ pub fn other_entries(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(others)
 }
 
-/// Names an entry that was passed over. It is a warning if a wheel may be lost with it.
+/// Names an entry that was passed over. It is an error if one of ROCm's wheels is lost with it,
+/// and a warning if a wheel may be.
 pub fn unread(path: &Path) -> Finding {
     let finding = |cause: &str, remedy| Code::UnreadInput.at(path.display(), cause, remedy);
     let holds_wheels = || distributions_at(path).is_ok_and(|found| !found.is_empty());
     if path.is_dir() && !temporary::is_temporary(path) && holds_wheels() {
         let cause = "the wheels in this folder are not read";
         finding(cause, "Name it too, if they belong to the release.").as_warning()
-    } else if is_lost_distribution(path) {
+    } else if let Some(ending) = after_lost_distribution(path) {
         let cause = "it is named after a wheel, but is not one that can be read";
-        finding(cause, "Download the wheel again, or remove this.").as_warning()
+        // A signature or a backup was never going to become the wheel.
+        let is_the_wheel = ending
+            .strip_prefix('.')
+            .map_or(ending.is_empty(), is_unfinished);
+        finding(cause, "Download the wheel again, or remove this.")
+            .error_if(is_the_wheel && is_only_one_of_rocms(path))
     } else {
         let finding = finding("it is not a wheel, so it is not read", "Nothing to do.");
         finding.with_severity(Severity::Note)
     }
 }
 
-/// Such as `x.whl.part` with no `x.whl` beside it, or a broken link.
-fn is_lost_distribution(path: &Path) -> bool {
+/// Whether downloaders give this ending, less its dot, to a file that is not whole yet.
+pub fn is_unfinished(ending: &str) -> bool {
+    const ENDINGS: [&str; 8] = [
+        "part",
+        "partial",
+        "filepart",
+        "download",
+        "crdownload",
+        "opdownload",
+        "tmp",
+        "temp",
+    ];
+    ENDINGS.contains(&ending)
+}
+
+/// What follows the name of a distribution that is not there: `.part` for `x.whl.part` with no
+/// `x.whl` beside it, and nothing for a broken link.
+fn after_lost_distribution(path: &Path) -> Option<String> {
     let name = file_name(path);
     let lower = name.to_ascii_lowercase();
-    [".whl", ".tar.gz"].iter().any(|ending| {
-        lower.find(ending).is_some_and(|start| {
-            let whole = path.with_file_name(format!("{}{ending}", &name[..start]));
-            is_distribution(&whole) && !whole.is_file()
-        })
+    [".whl", ".tar.gz"].iter().find_map(|ending| {
+        let (stem, rest) = lower.split_once(ending)?;
+        let whole = path.with_file_name(format!("{}{ending}", &name[..stem.len()]));
+        (is_distribution(&whole) && !whole.is_file()).then(|| rest.to_owned())
     })
+}
+
+/// Whether it is named after a distribution of ROCm's that its folder has in no version.
+fn is_only_one_of_rocms(path: &Path) -> bool {
+    let project = |path: &Path| names::normalized(file_name(path).split('-').next().unwrap_or(""));
+    let (own, folder) = (project(path), path.with_file_name("."));
+    let others = distributions_at(&folder).unwrap_or_default();
+    names::is_rocm(&own) && others.iter().all(|other| project(other) != own)
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {

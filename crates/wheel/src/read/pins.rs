@@ -2,7 +2,7 @@
 //! belong to strangers.
 
 use pep440_rs::VersionSpecifiers;
-use rocwheel_base::finding::{Code, Finding};
+use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_model::layout::Os;
 use rocwheel_model::names;
 
@@ -16,6 +16,38 @@ pub fn unsatisfied_pins(requirers: &[&Identity], available: &[&Identity]) -> Vec
         lines.filter_map(|line| fault(requirer, line, available))
     });
     faults.collect()
+}
+
+/// [`unsatisfied_pins`] for a command that also takes a part of a release, so none is an error.
+pub fn gaps_in_part(wheels: &[&Identity]) -> Vec<Finding> {
+    let gap = |requirer: &Identity, line: &str| {
+        let mut finding = fault(requirer, line, wheels)?;
+        let is_usual = is_for_another_family(&Requirement::parse(line).name, wheels);
+        let (severity, remedy) = match is_usual {
+            true => (Severity::Note, "Nothing to do, if another job builds it."),
+            false => (
+                Severity::Warning,
+                "Add that wheel, unless you left it out on purpose.",
+            ),
+        };
+        if finding.code == Code::UnsatisfiedPin {
+            finding.remedy = remedy.to_owned();
+        }
+        Some(finding.with_severity(severity))
+    };
+    let gaps = wheels.iter().flat_map(|requirer| {
+        let lines = requirer.requires.iter();
+        lines.filter_map(|line| gap(requirer, line))
+    });
+    gaps.collect()
+}
+
+/// Whether these wheels have one of its kind, but only for other GPUs, as one job's do.
+fn is_for_another_family(name: &str, wheels: &[&Identity]) -> bool {
+    let mut names = wheels.iter().map(|wheel| &wheel.name);
+    names::family_in(name).is_some()
+        && names.clone().all(|own| !names::same(own, name))
+        && names.any(|own| names::role(own) == names::role(name))
 }
 
 fn fault(requirer: &Identity, line: &str, available: &[&Identity]) -> Option<Finding> {

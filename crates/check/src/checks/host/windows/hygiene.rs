@@ -96,7 +96,7 @@ impl Checker<'_> {
             }
         }
         for (path, file) in &tree.files {
-            if matches!(*file.facts, Facts::Plain | Facts::Program)
+            if matches!(*file.facts, Facts::Plain | Facts::Remnant | Facts::Program)
                 && self.short_name(path).is_some()
             {
                 let remedy = "Replace it with a whole copy: build, fetch or install it again.";

@@ -212,7 +212,7 @@ impl<'a> Database<'_, 'a> {
             Some(Facts::Tensile(Err(cause))) => {
                 self.fail(Code::CorruptFile.at(path, cause, RESTORE))
             }
-            Some(Facts::Plain) => self.status = self.status.max(Status::Unchecked),
+            Some(Facts::Plain | Facts::Remnant) => self.status = self.status.max(Status::Unchecked),
             _ => self.status = Status::Missing,
         }
         None
