@@ -86,6 +86,7 @@ impl Recipe {
             .iter()
             .flat_map(|payload| payload.files.values());
         cache.add_files(files.map(|file| &file.content))?;
+        plan.require_decompressor(layout, &cache)?;
         let tree = tree_of(&plan, self.platform_tag.as_deref(), layout, &cache)?;
         Ok(Prepared { plan, tree, cache })
     }
@@ -115,6 +116,7 @@ fn tree_of(
     let mut tree = Tree {
         targets: plan.release.targets.clone(),
         only: plan.only.clone(),
+        has_compressed_kernels: plan.has_compressed_kernels,
         unpacked: plan.unpacked.clone(),
         origin: Origin::Plan,
         findings: plan.findings.clone(),

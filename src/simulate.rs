@@ -74,7 +74,22 @@ pub fn simulate(
         interrupt::check()?;
     }
     if runs.is_empty() && findings.is_empty() {
+        let only = report.only();
+        let is_core_alone = report
+            .packages
+            .iter()
+            .map(|each| &each.manifest)
+            .any(|manifest| {
+                manifest.role == Role::Core
+                    && only
+                        .iter()
+                        .all(|&name| manifest.libraries.contains_key(name))
+            });
         let (cause, remedy) = match report.is_sound() {
+            true if !only.is_empty() && is_core_alone => (
+                "the release was built with --only, for no library that has kernels",
+                "Leave out --simulate, or build it with a math library in --only.",
+            ),
             true => ("no wheel has kernels", "Name the libraries' wheels too."),
             false => ("the static checks found errors", "Fix those first."),
         };

@@ -49,7 +49,8 @@ impl Subject {
             frameworks,
             ..subject.check()
         };
-        report.extend([earlier, findings].concat(), &subject.waivers);
+        let unpacker = Vec::from_iter(report.defective_unpacker());
+        report.extend([earlier, findings, unpacker].concat(), &subject.waivers);
         Ok(report)
     }
 

@@ -4,7 +4,7 @@ import pytest
 
 import formats
 from support import native, wheels
-from support.commands import CORE, LIBRARIES, check, rocwheel
+from support.commands import CORE, LIBRARIES, build, check, rocwheel
 from support.frameworks import GPUS, add, fat_binary, preloading
 
 HIP, ROCBLAS = "libamdhip64.so.6", "librocblas.so.4"
@@ -108,6 +108,13 @@ def test_one_that_needs_what_the_release_lacks(author, sample_dist, options, wor
 def test_core_alone_is_not_taken_for_a_release_without_libraries(author, sample_dist):
     finding = check(author.framework(), wheels.find(sample_dist, "core")).only("missing-library")
     assert finding["cause"].endswith(f"{ROCBLAS}, and ROCm's libraries wheel was not given")
+
+
+def test_a_release_of_the_runtime_alone_has_no_wheel_to_add(author, sample_sdk, tmp_path):
+    build(sample_sdk, "--only", "amdhip64", out=tmp_path / "dist").succeeded()
+    finding = check(author.framework(), tmp_path / "dist").only("missing-library")
+    assert finding["cause"].endswith("built with --only amdhip64")
+    assert "--only" in finding["remedy"]
 
 
 @pytest.mark.parametrize("version", [None, 1, 2, 3])

@@ -1,15 +1,18 @@
 """`--only` packs some libraries and what they need, and the other commands know it."""
 
+import shutil
+
 import pytest
 
 import rocwheel as api
 from support import kpack, native, wheels
 from support.commands import CORE, LIBRARIES, build, check, rocwheel
 from support.environments import Environment
-from support.inputs import as_artifacts, put
+from support.inputs import as_artifacts, put, stage
 from support.workflow import run_action
 
 FAMILY = ("--family", "gfx110X-dgpu")
+BOTH = ("gfx110X-dgpu", "gfx90a")
 RUNTIME = {"libamd_comgr.so.3", "libamdhip64.so.6", "libhsa-runtime64.so.1"}
 
 
@@ -101,6 +104,82 @@ def test_the_runtime_alone_needs_no_family(sample_sdk, sample_dist, tmp_path):
     result = build(sample_sdk, "--only", "amdhip64", out=tmp_path).succeeded()
     assert (len(result.json["wheels"]), libraries(tmp_path)) == (2, RUNTIME)
     diff(sample_dist, tmp_path).succeeded()
+
+
+def test_no_remedy_asks_for_a_wheel_that_the_release_lacks(sample_sdk, tmp_path):
+    dist = tmp_path / "dist"
+    assert not pack(sample_sdk, dist, "amdhip64").findings(severity="warning")
+    [finding] = check(dist, "--simulate").findings("unchecked-simulation")
+    assert "math library in --only" in finding["remedy"]
+    environment = Environment.create(tmp_path / "venv").install(dist, "rocm", installer="uv")
+    for call in ("find_libraries('rocblas')", "_dist_info.ALL_PACKAGES['devel'].libraries()"):
+        program = f"import rocm_sdk._dist_info\ntry: rocm_sdk.{call}\n"
+        message = environment.evaluate(program + "except ModuleNotFoundError as e: print(e)")
+        assert ("--only amdhip64" in message, "pip" in message) == (True, False)
+
+
+@pytest.fixture
+def unlike_families(sample_sdk, tmp_path):
+    """Artifacts in which only gfx90a's rocFFT links hiprtc and rocRAND."""
+    artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts")
+    for family in BOTH:
+        lib = stage(artifacts, f"fft_lib_{family}") / "lib"
+        more = [sample_sdk / "lib/libhiprtc.so.6", native.library(lib / "librocrand.so.1")]
+        native.library(lib / "librocfft.so.0", links=more if family == "gfx90a" else [])
+    return artifacts
+
+
+def test_each_family_gets_what_its_own_libraries_need(unlike_families, tmp_path):
+    build(unlike_families, "--only", "rocfft", out=tmp_path / "dist").succeeded()
+    having = [
+        wheel.name.split("-")[0]
+        for wheel in (tmp_path / "dist").glob("*.whl")
+        if any("librocrand" in name for name in wheels.names(wheel))
+    ]
+    assert having == ["rocm_sdk_libraries_gfx90a"]
+
+
+def test_the_jobs_of_one_release_write_the_same_core(unlike_families, tmp_path):
+    for family in BOTH:
+        own = tmp_path / f"{family}-artifacts"
+        others = shutil.ignore_patterns(*(f"*_lib_{other}" for other in BOTH if other != family))
+        shutil.copytree(unlike_families, own, symlinks=True, ignore=others)
+        flags = ["--only", "rocfft", "--family", family, "--release-families", ",".join(BOTH)]
+        build(own, *flags, out=tmp_path / family).succeeded()
+    first, second = (wheels.find(tmp_path / family, "core") for family in BOTH)
+    assert first.read_bytes() == second.read_bytes()
+    assert not any(path.startswith("bin/") for path in packed(tmp_path / "gfx90a"))
+    check(tmp_path / BOTH[0], wheels.find(tmp_path / "gfx90a", "libraries")).succeeded()
+
+
+def test_a_family_that_lacks_the_library_is_named(sample_sdk, tmp_path):
+    artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts")
+    shutil.rmtree(artifacts / "miopen_lib_gfx90a")
+    flags = [artifacts, "--only", "miopen"]
+    for families in ([], ["--family", "gfx90a"]):
+        assert "no miopen for gfx90a" in build(*flags, *families, out=tmp_path / "dist").refusal()
+    build(*flags, *FAMILY, out=tmp_path / "dist").succeeded()
+
+
+def test_a_family_may_lack_what_upstream_does_not_build_for_it(sample_sdk, tmp_path):
+    artifacts = as_artifacts(sample_sdk, tmp_path / "artifacts", {"gfx1102": ("gfx1102",)})
+    for file in artifacts.glob("*/project/stage/lib/libhipblaslt*"):
+        file.unlink()
+    result = build(artifacts, "--only", "rocblas,hipblaslt", out=tmp_path / "dist").succeeded()
+    assert any("no hipblaslt for gfx1102" in each["cause"] for each in result.findings("left-out"))
+    assert "gfx1102" in build(artifacts, "--only", "hipblaslt", out=tmp_path / "none").refusal()
+
+
+def test_a_build_from_such_wheels_remembers_the_list(
+    sample_sdk, sample_dist, rocblas_dist, tmp_path
+):
+    result = build(rocblas_dist, "--compress-kernels", out=tmp_path / "again").succeeded()
+    assert not result.findings("missing-preload")
+    assert packed(tmp_path / "again") == packed(rocblas_dist)
+    assert wheels.manifest(wheels.find(tmp_path / "again", "core"))["only"] == ["rocblas"]
+    diff(sample_dist, tmp_path / "again").succeeded()
+    build(rocblas_dist, sample_sdk, out=tmp_path / "whole").succeeded()
+    assert "only" not in wheels.manifest(wheels.find(tmp_path / "whole", "core"))
 
 
 def test_artifacts_wheels_and_the_device_split_are_narrowed_alike(

@@ -81,8 +81,27 @@ class PackageEntry:
     def not_installed(self) -> ModuleNotFoundError:
         from . import _pip
 
+        if only := self._left_out_by():
+            return ModuleNotFoundError(
+                f"This ROCm release has no {self.logical_name} wheel, as it was built with "
+                f"--only {','.join(only)}. Install a release that was built without that flag."
+            )
         remedy = _pip.install("" if self.logical_name == "core" else self.logical_name)
         return ModuleNotFoundError(f"The ROCm {self.logical_name} wheel is not installed. {remedy}")
+
+    def _left_out_by(self) -> list[str]:
+        """The libraries of `build --only`, if that is why the release has no such wheel."""
+        from . import _manifest
+
+        has_math = self.logical_name in ("libraries", "device") and AVAILABLE_TARGET_FAMILIES
+        if self.logical_name == "core" or has_math:
+            return []
+        core = ALL_PACKAGES["core"]
+        try:
+            core.libraries()
+        except (ModuleNotFoundError, OSError):
+            return []
+        return _manifest.only(core.manifest_path())
 
 
 ALL_PACKAGES = {name: PackageEntry(name, template) for name, template in _release.PACKAGES.items()}

@@ -6,11 +6,13 @@ use std::path::Path;
 use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
+use rocwheel_check::facts::GpuCode;
 use rocwheel_check::tree::Tree;
 use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Os, Role};
-use rocwheel_pack::plan::{Plan, may_be_compressed};
+use rocwheel_pack::plan::{Plan, entry_processor, may_be_compressed};
 use rocwheel_wheel::FileName;
+use rocwheel_wheel::cache::Cache;
 
 use super::{Built, Output};
 
@@ -22,24 +24,34 @@ pub(super) fn on(built: &Built, out: &Path, layout: &Layout) -> Vec<Finding> {
     let mut findings = stale_output(out, &built.wheels);
     findings.extend(built.wheels.iter().filter_map(too_large_for_pypi));
     findings.extend(missing_preloads(&built.report, layout));
-    findings.extend(defective_unpacker(&built.report));
+    findings.extend(built.report.defective_unpacker());
     findings
 }
 
 /// What `--compress-kernels` would save in each wheel, if that is much and the runtime allows it.
-pub(super) fn savings(plan: &Plan, tree: &Tree, layout: &Layout) -> Result<Vec<Finding>> {
+pub(super) fn savings(
+    plan: &Plan,
+    tree: &Tree,
+    layout: &Layout,
+    cache: &Cache,
+) -> Result<Vec<Finding>> {
     const MUCH: u64 = 50_000_000;
+    let is_found_when_compressed = |code: &GpuCode| {
+        code.label.is_some()
+            || (code.built_for.as_ref()).is_some_and(|bare| entry_processor(bare, layout).is_ok())
+    };
     let mut findings = Vec::new();
     for payload in &plan.payloads {
         let code = payload.files.keys().flat_map(|path| {
             let facts = &tree.files[path].facts;
-            let mut code = facts.gpu_code();
-            if !code.is_empty()
+            let mut bundles = facts.bundles();
+            bundles.retain(|bundle| bundle.iter().all(is_found_when_compressed));
+            if !bundles.is_empty()
                 && !may_be_compressed(payload.role, path, facts.host().is_some(), layout)
             {
-                code.clear();
+                bundles.clear();
             }
-            code
+            bundles.into_iter().flatten()
         });
         let plain: u64 = (code
             .filter(|code| !code.is_compressed)
@@ -57,7 +69,7 @@ pub(super) fn savings(plan: &Plan, tree: &Tree, layout: &Layout) -> Result<Vec<F
             findings.push(Code::Compressible.at(&payload.dir, cause, "Pass --compress-kernels."));
         }
     }
-    if !findings.is_empty() && plan.lacks_decompressor(layout)?.is_some() {
+    if !findings.is_empty() && plan.lacks_decompressor(layout, cache)?.is_some() {
         findings.clear();
     }
     Ok(findings)
@@ -68,25 +80,6 @@ fn roughly(bytes: u64) -> String {
     let megabytes = bytes / 1_000_000;
     let unit = 10_u64.pow(megabytes.max(1).ilog10().saturating_sub(1));
     format!("{} MB", megabytes / unit * unit)
-}
-
-/// A defect that only some libraries met is met by all, once HIP has to unpack their kernels.
-fn defective_unpacker(report: &Report) -> Option<Finding> {
-    let is_compressed = |finding: &Finding| finding.code == Code::Compressed;
-    let mut manifests = report.packages.iter().map(|package| &package.manifest);
-    let hip = manifests.find_map(|manifest| manifest.libraries.get("amdhip64"))?;
-    let settings = (hip.variables.iter()).map(|(name, value)| format!("{name}={value}"));
-    (!hip.variables.is_empty() && report.findings.iter().any(is_compressed)).then(|| {
-        Code::DefectiveLibrary.at(
-            &hip.path,
-            format!(
-                "with --compress-kernels, it loads the right code for no library unless {} is set",
-                text::list(settings)
-            ),
-            "`rocm_sdk` and `rocm-sdk run` set it. For programs that use neither, set it yourself or \
-             leave the flag out.",
-        )
-    })
 }
 
 /// Other builds of the same distributions, which an installer may prefer to these.

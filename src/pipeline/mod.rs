@@ -75,7 +75,7 @@ pub fn build(options: &Options, progress: &ProgressBar) -> Result<Built> {
     let waivers = recipe.waivers(&layout, Some(&plan));
     let savings = match recipe.compress_kernels {
         true => Vec::new(),
-        false => advice::savings(&plan, &tree, &layout)?,
+        false => advice::savings(&plan, &tree, &layout, &cache)?,
     };
     let mut built = Built {
         version: version.to_string(),

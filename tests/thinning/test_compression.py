@@ -1,13 +1,15 @@
 """`--compress-kernels`, on the sample."""
 
 import json
+import os
 import random
+import re
 
 import pytest
 
 import formats
 from support import native, wheels
-from support.bundles import entries, registered
+from support.bundles import decompressed, entries, registered
 from support.commands import CORE, LIBRARIES, build, check, rocwheel
 from support.environments import Environment
 from support.inputs import as_artifacts, put
@@ -16,6 +18,7 @@ FAMILY = ("--family", "gfx110X-dgpu")
 FLAG = "--compress-kernels"
 ZSTD_V2 = b"CCOB\2\0\1\0"
 MODULE = "lib/rocblas/library/more.co"
+HOST = "host-x86_64-unknown-linux-gnu-"
 UNBUNDLES = "amd_comgr_action_info_set_bundle_entry_ids"
 READS_V2 = "Total file size (from header)"
 
@@ -57,7 +60,7 @@ def test_every_code_object_comes_back_and_nothing_else_changes(sample_dist, comp
         if name.endswith("librocblas.so.4"):
             [old], [new] = registered(old), registered(new)
         elif not name.endswith((".co", ".hsaco")) or old.startswith(b"CCOB"):
-            assert new == old or ".dist-info/" in name
+            assert new == old or ".dist-info/" in name or "/.rocwheel/" in name
             continue
         assert new.startswith(ZSTD_V2)
         assert len(new) < len(old)
@@ -68,6 +71,10 @@ def test_every_code_object_comes_back_and_nothing_else_changes(sample_dist, comp
             assert entries(new) == entries(old)
         changed.append(name)
     assert {name.split("/")[2] for name in changed} == {"librocblas.so.4", "rocblas", "hipblaslt"}
+    old, new = (
+        wheels.manifest(wheels.find(d, "libraries")) for d in (sample_dist, compressed_dist)
+    )
+    assert new == old | {"compressed_kernels": True}
     assert files_of(sample_dist, "core") == files_of(compressed_dist, "core")
 
 
@@ -145,6 +152,44 @@ def test_in_a_library_only_plain_bundles_with_code_change(sdk, tmp_path):
     assert (second[:8], entries(second)) == (ZSTD_V2, entries(plain))
 
 
+def with_id(bundle, old, new):
+    """A plain bundle in which one entry has another ID."""
+    old, new = (len(name).to_bytes(8, "little") + name.encode() for name in (old, new))
+    table = bundle[:4096].replace(old, new)
+    assert new in table
+    return table.ljust(4096, b"\0")[:4096] + bundle[4096:]
+
+
+@pytest.mark.parametrize("host", ["host-x86_64-unknown-linux", "host-x86_64"])
+def test_a_short_host_id_is_spelled_out_for_the_unbundler(sdk, tmp_path, host):
+    plain = with_id(formats.bundle(code("gfx1100", "gfx1101", "gfx1102")), HOST, host)
+    put(sdk / MODULE, plain)
+    add_fat_library(sdk / "lib/librocrand.so.1", plain)
+    assert not compress(sdk, tmp_path / "dist").succeeded().findings("not-compressed")
+    files = files_of(tmp_path / "dist")
+    [embedded] = registered(files[f"{LIBRARIES}/lib/librocrand.so.1"])
+    for new in (files[f"{LIBRARIES}/{MODULE}"], embedded):
+        assert re.findall(rb"host-[\w-]+", decompressed(new)[:4096]) == [HOST.encode()]
+        assert entries(new) == entries(plain)
+
+
+def test_one_odd_bundle_does_not_keep_a_library_plain(sdk, tmp_path):
+    ours = code("gfx1100", "gfx1101", "gfx1102")
+    odd = formats.bundle(ours | {"amdgcnspirv": b"\3\2\x23\7"})
+    add_fat_library(sdk / "lib/librocrand.so.1", formats.bundle(ours), odd)
+    note = compress(sdk, tmp_path / "dist").succeeded().only("not-compressed", "note")
+    assert "1 of its 2 bundles" in note["cause"]
+    first, second = registered(files_of(tmp_path / "dist")[f"{LIBRARIES}/lib/librocrand.so.1"])
+    assert (first[:8], second[: len(odd)]) == (ZSTD_V2, odd)
+
+
+def test_no_bundle_is_written_that_would_be_over_the_limit_when_read(sdk, tmp_path):
+    path = put(sdk / MODULE, code("gfx1100")["gfx1100"])
+    os.truncate(path, 140_000_000)
+    result = compress(sdk, tmp_path / "dist", "--dry-run").succeeded()
+    assert "too large" in result.only("not-compressed", "note")["cause"]
+
+
 @pytest.mark.parametrize(
     ("path", "data", "cause"),
     [
@@ -154,13 +199,33 @@ def test_in_a_library_only_plain_bundles_with_code_change(sdk, tmp_path):
         (MODULE, code("gfx11-generic")["gfx11-generic"], "gfx11-generic"),
         (MODULE, formats.bundle(code("gfx1100") | {"amdgcnspirv": b"\3\2\x23\7"}), "spirv"),
         (MODULE, formats.bundle(code("gfx1100")) + b"signature", "padding"),
+        (MODULE, with_id(formats.bundle(code("gfx1100")), HOST, "openmp-x86_64"), "openmp"),
+        (
+            MODULE,
+            with_id(
+                formats.bundle(code("gfx1100")),
+                "hipv4-amdgcn-amd-amdhsa--gfx1100",
+                "hip-amdgcn-amd-amdhsa-gfx1100",
+            ),
+            "amdhsa-gfx1100",
+        ),
         (
             MODULE,
             code("gfx1100")["gfx1100"].replace(b"\x41\0\0\0\x40", b"\xfe\0\0\0\x40"),
             "machine",
         ),
     ],
-    ids=["library", "name", "noise", "generic", "portable", "trailer", "unknown"],
+    ids=[
+        "library",
+        "name",
+        "noise",
+        "generic",
+        "portable",
+        "trailer",
+        "empty",
+        "triple",
+        "unknown",
+    ],
 )
 def test_what_is_left_alone(sdk, tmp_path, path, data, cause):
     put(sdk / path, data)
@@ -182,6 +247,26 @@ kernels = { format = "opaque", folders = ["mine"], search = ["mine"], hip-module
     assert files_of(tmp_path / "dist")[f"{LIBRARIES}/lib/mine/a.bin"].startswith(ZSTD_V2)
 
 
+@pytest.mark.parametrize(("key", "is_compressed"), [("", True), ("hip-modules = []", False)])
+def test_a_layout_that_replaces_a_library_keeps_its_modules_unless_it_says(
+    sample_sdk, tmp_path, key, is_compressed
+):
+    layout = f"""extends = "linux"
+[libraries.rocblas]
+wheel = "libraries"
+linux = "librocblas.so*"
+[libraries.rocblas.kernels]
+format = "opaque"
+folders = ["rocblas"]
+search = ["rocblas/library"]
+{key}"""
+    compress(
+        sample_sdk, tmp_path / "dist", "--layout", put(tmp_path / "my.toml", layout)
+    ).succeeded()
+    helper = f"{LIBRARIES}/lib/rocblas/library/Kernels.so-000-gfx1100.hsaco"
+    assert files_of(tmp_path / "dist")[helper].startswith(ZSTD_V2) == is_compressed
+
+
 @pytest.mark.parametrize(
     ("library", "sign", "cause"),
     [
@@ -198,6 +283,42 @@ def test_a_runtime_that_reads_none_is_refused(sdk, tmp_path, library, sign, caus
     assert (finding["file"], cause in finding["cause"]) == (f"{CORE}/lib/{library}", True)
     assert not list(tmp_path.glob("dist/*.whl"))
     build(sdk, *FAMILY, out=tmp_path / "dist").succeeded()
+
+
+@pytest.mark.parametrize("flags", [[], [FLAG]])
+def test_kernels_that_an_earlier_build_compressed_need_such_a_runtime_too(
+    sample_sdk, sample_dist, compressed_dist, tmp_path, flags
+):
+    hip = (sample_sdk / "lib/libamdhip64.so.6").read_bytes()
+    put(tmp_path / "old/lib/libamdhip64.so.6", hip.replace(b"bundle_entry", b"xxxxxxxxxxxx"))
+    build(compressed_dist, *flags, out=tmp_path / "again").succeeded()
+    result = build(tmp_path / "again", tmp_path / "old", *flags, out=tmp_path / "dist")
+    assert "original libraries" in result.only("no-decompressor")["remedy"]
+    build(sample_dist, tmp_path / "old", out=tmp_path / "dist").succeeded()
+
+
+def test_a_defective_unpacker_is_named_wherever_the_kernels_were_compressed(sdk, tmp_path):
+    def warns(result):
+        return any(FLAG in each["cause"] for each in result.findings("defective-library"))
+
+    source = f'const char a[] = "{UNBUNDLES} {READS_V2} ZSTD_decompress";'
+    source += 'const char b[] = "/build/rocm-llvm-7.0.2/comgr.cpp";'
+    native.library(sdk / "lib/libamd_comgr.so.3.0.0", source, soname="libamd_comgr.so.3")
+    assert not warns(check(sdk, *FAMILY))
+    assert warns(check(sdk, *FAMILY, FLAG))
+    assert warns(compress(sdk, tmp_path / "dist").succeeded())
+    assert warns(check(tmp_path / "dist"))
+    assert warns(build(tmp_path / "dist", out=tmp_path / "again"))
+
+
+def test_the_cache_keeps_a_verdict_only_for_the_same_runtime(sdk, tmp_path):
+    hip = (sdk / "lib/libamdhip64.so").resolve()
+    put(hip, hip.read_bytes() + bytes(1 << 20))
+    flags = [tmp_path / "dist", "--dry-run", "--cache", tmp_path / "cache"]
+    compress(sdk, *flags).succeeded()
+    assert compress(sdk, *flags).succeeded().json["cache"]["misses"] == 0
+    put(hip, hip.read_bytes().replace(b"bundle_entry", b"xxxxxxxxxxxx"))
+    compress(sdk, *flags).only("no-decompressor")
 
 
 def test_the_decoder_may_be_in_a_library_that_comgr_links(sdk, tmp_path):
@@ -224,6 +345,13 @@ def test_a_build_without_the_flag_tells_of_a_large_gain(sdk, tmp_path):
         return [note["cause"] for note in result.findings("compressible")]
 
     assert notes() == []
+    large = code("gfx11-generic")["gfx11-generic"] + bytes(70_000_000)
+    for stays_plain in (
+        large,
+        formats.bundle({"gfx11-generic": large, "amdgcnspirv": b"\3\2\x23\7"}),
+    ):
+        put(sdk / MODULE, stays_plain)
+        assert notes() == []
     put(sdk / MODULE, code("gfx1100")["gfx1100"] + bytes(70_000_000))
     [note] = notes()
     assert "about 60 MB installed" in note
@@ -231,3 +359,11 @@ def test_a_build_without_the_flag_tells_of_a_large_gain(sdk, tmp_path):
     hip = (sdk / "lib/libamdhip64.so").resolve()
     put(hip, hip.read_bytes().replace(b"bundle_entry", b"xxxxxxxxxxxx"))
     assert notes() == []
+
+
+def test_the_padding_between_small_compressed_bundles_is_deflated(sdk, tmp_path):
+    noise = random.Random(1)
+    pages = b"".join(noise.randbytes(2100).ljust(4096, b"\0") for _ in range(2000))
+    put(sdk / "lib/rocblas/library/pages.bin", pages)
+    build(sdk, *FAMILY, "--compression", "fast", out=tmp_path / "dist").succeeded()
+    assert wheels.find(tmp_path / "dist", "libraries").stat().st_size < len(pages) * 0.7

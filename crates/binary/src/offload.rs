@@ -12,8 +12,10 @@ use rocwheel_base::read::{ReadAt, Window, malformed};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::device::bundle::{Bundle, Container, Entry};
+use crate::device::bundle::{Bundle, Container, Entry, is_compressed};
 use crate::device::{TargetId, repack};
+
+const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
 
 /// Whether code for a target must stay.
 pub type Keep<'a> = &'a (dyn Fn(&TargetId) -> bool + Sync);
@@ -104,16 +106,55 @@ fn thin_with<B: Default>(
 /// loader judge it by its header, as it does with the bare file.
 pub fn wrap(code_object: &Content, processor: &str) -> io::Result<Content> {
     let id = format!("hipv4-amdgcn-amd-amdhsa--{processor}");
-    join([
-        ("host-x86_64-unknown-linux-gnu-", Content::default()),
-        (&id, code_object.clone()),
-    ])
+    join([(HOST_ID, Content::default()), (&id, code_object.clone())])
 }
 
-/// Compresses a plain bundle whole, which was read from `stored`.
-pub fn compress(bundle: &Bundle, stored: &dyn ReadAt, container: Container) -> io::Result<ByteBuf> {
-    let plain = Window::new(stored, 0, bundle.stored_size, "the bundle")?;
-    repack::compress_parts(&[&plain], largest(&bundle.entries), container).map(ByteBuf::from)
+/// Whether a bundle is plain and has code. HIP finds code in a compressed bundle by other means than
+/// in a plain one, so an entry that is not known to be found both ways is an error.
+pub fn is_plain_code(stored: &dyn ReadAt) -> io::Result<bool> {
+    if is_compressed(&stored.peek(0, 4)?) {
+        return Ok(false);
+    }
+    let entries = read(stored)?.entries;
+    if entries.iter().all(|entry| entry.size == 0) {
+        return Ok(false);
+    }
+    let is_understood = |entry: &&Entry| match entry.size {
+        0 => entry.id.starts_with("host-") || has_whole_triple(&entry.id),
+        _ => matches!(
+            entry.id.split_once("-amdgcn-amd-amdhsa--gfx"),
+            Some(("hip" | "hipv4", _))
+        ),
+    };
+    match entries.iter().find(|entry| !is_understood(entry)) {
+        Some(Entry { id, .. }) => Err(malformed(format!(
+            "not every HIP would take the entry {id:?} in a compressed bundle"
+        ))),
+        None => Ok(true),
+    }
+}
+
+/// LLVM 21 unpacks nothing of a bundle in which any ID has less than a kind and four more fields.
+fn has_whole_triple(id: &str) -> bool {
+    id.split('-').count() >= 5
+}
+
+/// Compresses a bundle that [`is_plain_code`]. `None` if it would not shrink.
+///
+/// Older compilers cut the ID of the host's empty entry short, so that one is spelled anew.
+pub fn compress(stored: &Content, container: Container) -> io::Result<Option<ByteBuf>> {
+    let data = stored.open()?;
+    let bundle = read(&data)?;
+    let entries = bundle.entries.iter();
+    let plain = if entries.clone().all(|entry| has_whole_triple(&entry.id)) {
+        stored.slice(0, bundle.stored_size)
+    } else {
+        let code = entries.filter(|entry| entry.size > 0);
+        let code = code.map(|entry| (&*entry.id, stored.slice(entry.offset, entry.size)));
+        join([(HOST_ID, Content::default())].into_iter().chain(code))?
+    };
+    let new = repack::compress_parts(&[&plain.open()?], largest(&bundle.entries), container)?;
+    Ok((new.size() < bundle.stored_size).then(|| new.into()))
 }
 
 fn largest(entries: &[Entry]) -> u64 {

@@ -57,6 +57,8 @@ fn describe(package: &Package, tree: &Tree, layout: &Layout) -> Manifest {
         manifest.targets = tree.targets.clone();
     }
     manifest.only = tree.only.clone();
+    manifest.compressed_kernels =
+        tree.has_compressed_kernels && matches!(package.role, Role::Libraries | Role::Device);
     manifest.layouts = layout.documents.clone();
     manifest
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
 use rocwheel_base::paths::SitePath;
+use rocwheel_base::text;
 use rocwheel_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +62,25 @@ impl Report {
     pub fn only(&self) -> BTreeSet<&str> {
         let names = self.packages.iter().flat_map(|each| &each.manifest.only);
         names.map(String::as_str).collect()
+    }
+
+    /// A defect that only some libraries met is met by all, once HIP has to unpack their kernels.
+    pub fn defective_unpacker(&self) -> Option<Finding> {
+        let mut manifests = self.packages.iter().map(|package| &package.manifest);
+        let is_compressed = manifests.clone().any(|each| each.compressed_kernels);
+        let hip = manifests.find_map(|manifest| manifest.libraries.get("amdhip64"))?;
+        let settings = (hip.variables.iter()).map(|(name, value)| format!("{name}={value}"));
+        (is_compressed && !hip.variables.is_empty()).then(|| {
+            Code::DefectiveLibrary.at(
+                &hip.path,
+                format!(
+                    "with --compress-kernels, it loads the right code for no library unless {} is set",
+                    text::list(settings)
+                ),
+                "`rocm_sdk` and `rocm-sdk run` set it. For programs that use neither, set it yourself or \
+                 pack the original libraries without the flag.",
+            )
+        })
     }
 
     pub fn is_sound(&self) -> bool {

@@ -37,6 +37,9 @@ pub struct Manifest {
     /// The libraries of `--only`. If there are any, whatever they do not need is absent on purpose.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub only: BTreeSet<String>,
+    /// Whether its kernels have been through `--compress-kernels`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compressed_kernels: bool,
     pub waivers: Vec<Waiver>,
     /// The builder's own layout documents, so that later checks know what the build knew.
     pub layouts: Vec<toml::Table>,
@@ -74,6 +77,7 @@ impl Manifest {
             host_libraries: BTreeSet::new(),
             driver_libraries: BTreeMap::new(),
             only: BTreeSet::new(),
+            compressed_kernels: false,
             waivers: Vec::new(),
             layouts: Vec::new(),
         }

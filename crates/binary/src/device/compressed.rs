@@ -37,6 +37,11 @@ pub(super) fn note_as_written(header: Vec<u8>) {
     WRITTEN.lock().expect(UNPOISONED).insert(header);
 }
 
+/// Whether a stream of `stream_size` bytes may decode to `size`.
+pub(super) fn is_within_limits(size: u64, stream_size: u64) -> bool {
+    size <= (stream_size.saturating_mul(MAX_RATIO)).clamp(MAX_WINDOW, MAX_SIZE)
+}
+
 pub(crate) struct Decompressed<'a> {
     pub container: Container,
     /// Of the whole container.
@@ -78,11 +83,7 @@ impl<'a> Decompressed<'a> {
             _ => return Err(malformed(format!("{WHAT} has unknown version {version}"))),
         };
         let stream = data.part(header_size, total.saturating_sub(header_size), WHAT)?;
-        if size
-            > MAX_WINDOW
-                .max(stream.size().saturating_mul(MAX_RATIO))
-                .min(MAX_SIZE)
-        {
+        if !is_within_limits(size, stream.size()) {
             return Err(malformed(format!(
                 "{WHAT} claims {size} bytes, which is over the limit"
             )));

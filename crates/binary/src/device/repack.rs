@@ -59,6 +59,9 @@ pub fn compress_parts(
     };
     let Output(mut stored) = stored;
     let header = header(container, stored.size(), size, &hash[..HASH_SIZE as usize])?;
+    if !compressed::is_within_limits(size, stored.size() - header.size()) {
+        return Err(too_large());
+    }
     stored[..header.len()].copy_from_slice(&header);
     if container.method == Container::ZSTD {
         compressed::note_as_written(header);

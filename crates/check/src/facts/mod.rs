@@ -116,9 +116,14 @@ impl Facts {
 
     /// The code objects that it is or carries.
     pub fn gpu_code(&self) -> Vec<&GpuCode> {
+        self.bundles().into_iter().flatten().collect()
+    }
+
+    /// Its GPU code, bundle by bundle. A bare code object counts as one.
+    pub fn bundles(&self) -> Vec<&[GpuCode]> {
         match (self, self.any_binary()) {
-            (Self::Device(codes), _) => codes.iter().collect(),
-            (_, Some(binary)) => binary.embedded.bundles.iter().flatten().collect(),
+            (Self::Device(codes), _) => vec![codes],
+            (_, Some(binary)) => binary.embedded.bundles.iter().map(Vec::as_slice).collect(),
             _ => Vec::new(),
         }
     }

@@ -247,7 +247,12 @@ impl Judge<'_> {
             library.is_some_and(|library| library.wheel == Role::Libraries)
         };
         let has_math = (self.tree.packages.iter()).any(|package| package.role == Role::Libraries);
+        let (only, is_in_core) = (&self.tree.only, |name: &String| !is_math(&name.as_str()));
         let (state, remedy) = match self.pip().zip(self.tree.version()) {
+            _ if !only.is_empty() && (has_math || only.iter().all(is_in_core)) => (
+                format!("which {} does not have, as it was built with --only {}", self.release(), text::list(only)),
+                "Use a release that was built with those libraries in --only too, or without that flag.".to_owned(),
+            ),
             _ if has_math || !absent.iter().any(is_math) => (
                 format!("which {} does not have", self.release()),
                 format!(

@@ -88,6 +88,8 @@ pub struct Tree {
     pub targets: Vec<String>,
     /// The libraries of `--only`, if the wheels were built with it.
     pub only: BTreeSet<String>,
+    /// Whether the kernels have been through `--compress-kernels`.
+    pub has_compressed_kernels: bool,
     /// Input files that no wheel takes, by file name.
     pub unpacked: BTreeMap<String, PathBuf>,
     /// The manifests that the wheels ship, by path.
@@ -278,6 +280,7 @@ impl Tree {
         for manifest in self.manifests.values() {
             self.targets.extend(manifest.targets.iter().cloned());
             self.only.extend(manifest.only.iter().cloned());
+            self.has_compressed_kernels |= manifest.compressed_kernels;
         }
         self.targets.sort();
         self.targets.dedup();

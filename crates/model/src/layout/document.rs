@@ -271,9 +271,13 @@ impl Layout {
                 .retain(|known, _| !known.eq_ignore_ascii_case(&name));
             self.families.insert(name, targets);
         }
-        let libraries = document.libraries.into_iter();
-        self.libraries
-            .extend(libraries.map(|(name, library)| (name, library.into_inner())));
+        for (name, library) in document.libraries {
+            let mut library = library.into_inner();
+            if let Some(replaced) = self.libraries.remove(&name) {
+                library.inherit(replaced);
+            }
+            self.libraries.insert(name, library);
+        }
         let rules = document.rules.into_iter().map(|rule| {
             let written_at = file.path.map(|_| file.place(rule.span().start));
             let mut rule = rule.into_inner();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rocwheel_base::paths;
+use rocwheel_base::paths::{self, PrefixPath};
 use rocwheel_binary::device::gpu_in_name;
 use serde::Deserialize;
 
@@ -25,8 +25,7 @@ pub struct Library {
     #[serde(default)]
     pub opens: Vec<String>,
     /// Its other files in the install prefix, which neither its binary nor `kernels` leads to.
-    #[serde(default)]
-    pub companions: PathPatterns,
+    companions: Option<PathPatterns>,
     /// The GPUs that some of upstream's releases do not build it for.
     #[serde(default)]
     pub may_lack: Patterns,
@@ -59,9 +58,23 @@ impl Library {
         }
     }
 
+    pub fn has_companion(&self, path: &PrefixPath) -> bool {
+        (self.companions.as_ref()).is_some_and(|patterns| patterns.matches(path))
+    }
+
+    /// Layouts that are older than these keys replace a library without meaning to empty them.
+    pub(super) fn inherit(&mut self, replaced: Self) {
+        self.companions = self.companions.take().or(replaced.companions);
+        if let Some((new, old)) = self.kernels.as_mut().zip(replaced.kernels) {
+            new.hip_modules = new.hip_modules.take().or(old.hip_modules);
+        }
+    }
+
     pub(super) fn adapt_to_windows(&mut self) {
         self.windows.ignore_case();
-        self.companions.ignore_case();
+        self.companions
+            .iter_mut()
+            .for_each(PathPatterns::ignore_case);
         if let Some(Kernels {
             folders,
             search,
@@ -110,8 +123,7 @@ pub struct Kernels {
     /// A code object that is always loaded, though no index names it.
     pub helper: Option<String>,
     /// The names of the files that the library hands to HIP unread, and that may so be compressed.
-    #[serde(default)]
-    pub hip_modules: Patterns,
+    hip_modules: Option<Patterns>,
     #[serde(default)]
     pub mapping: Vec<String>,
     #[serde(default)]
@@ -128,6 +140,10 @@ pub struct Kernels {
 }
 
 impl Kernels {
+    pub(super) fn is_hip_module(&self, file_name: &str) -> bool {
+        (self.hip_modules.as_ref()).is_some_and(|patterns| patterns.matches(file_name))
+    }
+
     pub fn is_index(&self, path: &str) -> bool {
         self.index.iter().any(|template| fits(path, template))
     }

@@ -113,7 +113,7 @@ impl Layout {
     /// Whether a file in the prefix is GPU code that its library hands to HIP unread.
     pub fn is_hip_module(&self, path: &PrefixPath) -> bool {
         let kernels = (self.kernel_owner(path)).and_then(|(_, library)| library.kernels.as_ref());
-        kernels.is_some_and(|kernels| kernels.hip_modules.matches(path.file_name()))
+        kernels.is_some_and(|kernels| kernels.is_hip_module(path.file_name()))
     }
 
     /// Lets each library's Windows keys replace the others, and file names match in any case.

@@ -21,6 +21,7 @@ use rocwheel_base::finding::Finding;
 use rocwheel_base::paths::PrefixPath;
 use rocwheel_model::artifact::{Artifact, DIST_INFO, declared_targets};
 use rocwheel_model::layout::{Layout, Role};
+use rocwheel_model::manifest::Manifest;
 
 use part::Part;
 pub use rocwheel_base::walk::{Found, Node};
@@ -90,6 +91,32 @@ impl From<Finding> for Remark {
     }
 }
 
+/// What the builds that made the input's wheels were asked for, as far as it still holds.
+#[derive(Debug, Default)]
+pub struct EarlierBuilds {
+    /// Empty unless all of the input was built with `--only`.
+    pub only: BTreeSet<String>,
+    pub has_compressed_kernels: bool,
+}
+
+impl EarlierBuilds {
+    /// Takes one item for each part of the input that has files.
+    fn of(manifests: &[Option<Manifest>]) -> Self {
+        let only = manifests.iter().map(|manifest| {
+            let only = &manifest.as_ref()?.only;
+            (!only.is_empty()).then_some(only)
+        });
+        let only: Option<Vec<_>> = only.collect();
+        Self {
+            only: only.into_iter().flatten().flatten().cloned().collect(),
+            has_compressed_kernels: manifests
+                .iter()
+                .flatten()
+                .any(|each| each.compressed_kernels),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Input {
     /// One for each INPUT.
@@ -101,6 +128,7 @@ pub struct Input {
     /// Each artifact and each wheel's payload, with where it lies.
     pub artifacts: Vec<(PathBuf, Arc<Artifact>)>,
     pub remarks: Vec<Remark>,
+    pub earlier: EarlierBuilds,
     /// Holds what was decoded from archives, for as long as it is kept.
     pub spool: Option<Spool>,
 }
@@ -134,8 +162,9 @@ impl Input {
         for (layer, part) in &parts {
             input.layers[*layer].locations.extend(part.locations());
         }
-        let mut wheels = Vec::new();
+        let (mut wheels, mut manifests) = (Vec::new(), Vec::new());
         for (order, layer, listing) in listed {
+            manifests.extend((!listing.groups.is_empty()).then_some(listing.manifest));
             let mut own = None;
             for group in listing.groups {
                 own = (group.artifact).map(|artifact| Arc::new(without_variant(artifact, layout)));
@@ -149,6 +178,7 @@ impl Input {
         }
         let faults = wheels::faults_as_a_set(&wheels);
         input.remarks.extend(faults.into_iter().map(Remark::from));
+        input.earlier = EarlierBuilds::of(&manifests);
         Ok(input)
     }
 

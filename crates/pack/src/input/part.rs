@@ -9,6 +9,7 @@ use rocwheel_base::error::{At, Error, Result};
 use rocwheel_base::finding::Code;
 use rocwheel_base::{paths, text};
 use rocwheel_model::layout::Layout;
+use rocwheel_model::manifest::Manifest;
 use rocwheel_wheel::Identity;
 
 use super::spool::Spool;
@@ -42,6 +43,8 @@ pub(super) struct Listing {
     pub remarks: Vec<Remark>,
     /// What it says that it is, if it is a wheel.
     pub identity: Option<Identity>,
+    /// Set if it is a wheel that rocwheel built.
+    pub manifest: Option<Manifest>,
 }
 
 /// Files by their paths in the install prefix.

@@ -4,11 +4,14 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rocwheel_base::content::Content;
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::PrefixPath;
+use rocwheel_base::read::ReadAt;
 use rocwheel_base::walk::unpackable_name;
 use rocwheel_model::layout::Role;
+use rocwheel_model::manifest::{self, Manifest};
 use rocwheel_model::names;
 use rocwheel_model::own_files::{DEVEL_TAR, is_added_by_packager};
 use rocwheel_wheel::{Identity, Summary, Unpacked, damage_in, is_distribution};
@@ -89,6 +92,7 @@ pub(super) fn list(wheel: &Path, quota: &Quota) -> Result<Listing> {
             Member::Other => {}
         }
     }
+    let manifest = manifest_among(&payload, &name)?;
     payload.retain(|file: &Found| !is_added_by_packager(&PrefixPath::new(&file.path)));
     let files = |component: &str, wheel, files| Files {
         artifact: Some(Artifact {
@@ -105,9 +109,24 @@ pub(super) fn list(wheel: &Path, quota: &Quota) -> Result<Listing> {
             files("lib", Some(role), payload),
         ],
         identity,
+        manifest,
         remarks: findings.into_iter().map(Into::into).collect(),
         ..Listing::default()
     })
+}
+
+/// A manifest that cannot be read is no obstacle, since the build writes a new one.
+fn manifest_among(payload: &[Found], distribution: &str) -> Result<Option<Manifest>> {
+    const MAX_SIZE: u64 = 16 << 20;
+    let is_own = |file: &&Found| {
+        let name = file.path.strip_prefix(manifest::FOLDER);
+        let name = name.and_then(|name| name.strip_prefix('/')?.strip_suffix(".json"));
+        name.is_some_and(|name| names::normalized(name) == distribution)
+    };
+    let Some(Node::File(source)) = payload.iter().find(is_own).map(|file| &file.node) else {
+        return Ok(None);
+    };
+    Content::from(source.clone()).parse(|data| Ok(Manifest::parse(&data.peek(0, MAX_SIZE)?).ok()))
 }
 
 /// Nothing is taken from it. But if it is damaged or from another build, so may the rest be.

@@ -10,15 +10,17 @@ use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::SitePath;
 use rocwheel_base::read::{ReadAt, malformed};
 use rocwheel_base::text;
-use rocwheel_binary::device::bundle::{self, Container, Entry};
+use rocwheel_binary::device::bundle::{self, Container};
 use rocwheel_binary::device::code_object::{BuiltFor, is_code_object};
 use rocwheel_binary::offload;
 use rocwheel_model::formats::FORMATS;
 use rocwheel_model::layout::{Layout, Role};
 use rocwheel_wheel::cache::Cache;
 
-use super::carrier::{Carrier, Member, rewrite_each};
+use super::carrier::{Carrier, Member, damage_in, rewrite_each};
 use super::{Payload, Plan};
+
+const UNLESS_SIZE_MATTERS: &str = "Nothing to do, unless its size matters.";
 
 /// Whether the GPU code in a file of a wheel, if it has any, is known to be read by HIP alone.
 pub fn may_be_compressed(role: Role, path: &SitePath, is_elf: bool, layout: &Layout) -> bool {
@@ -26,6 +28,20 @@ pub fn may_be_compressed(role: Role, path: &SitePath, is_elf: bool, layout: &Lay
     matches!(role, Role::Libraries | Role::Device)
         && (is_elf || layout.is_hip_module(&path))
         && !layout.opaque.matches(&path)
+}
+
+/// The GPU that a bare code object's entry is to name, or why it must stay bare.
+pub fn entry_processor(code: &BuiltFor, layout: &Layout) -> io::Result<String> {
+    match layout.gpus.processor(code.machine) {
+        None => Err(malformed(
+            "it is for a GPU that has no `machine` in the layout",
+        )),
+        // HIP 6.3 loads such a file, but does not know the name in a bundle.
+        Some(name) if name.ends_with("generic") => Err(malformed(format!(
+            "not every HIP would find {name} in a bundle"
+        ))),
+        Some(name) => Ok(name.to_owned()),
+    }
 }
 
 struct Compressor<'a> {
@@ -53,35 +69,53 @@ impl Plan {
             cache,
             scratch: &self.scratch,
         };
-        let rewrite = |copies: &mut [Member<()>]| compressor.compress_file(copies).map(|()| vec![]);
+        let rewrite = |copies: &mut [Member<()>]| compressor.compress_file(copies);
         self.findings
             .extend(rewrite_each(members, rewrite, left_plain)?);
 
         let payloads = self.payloads.iter().zip(&before);
-        let mut findings = Vec::from_iter(payloads.filter_map(|(now, before)| gain(now, before)));
-        if !findings.is_empty() {
-            findings.extend(self.lacks_decompressor(layout)?);
-        }
-        self.findings.extend(findings);
+        (self.findings).extend(payloads.filter_map(|(now, before)| gain(now, before)));
+        self.has_compressed_kernels = true;
         Ok(())
     }
 }
 
 impl Compressor<'_> {
-    fn compress_file(&self, copies: &mut [Member<()>]) -> Result<()> {
+    fn compress_file(&self, copies: &mut [Member<()>]) -> Result<Vec<Finding>> {
         let file = &copies[0].file;
         let carrier = match file.linkage {
             Some(_) => Carrier::of_elf(&file.content)?,
             None => self.as_bundle(&file.content)?.map(Carrier::of_bundle),
         };
         let Some(carrier) = carrier else {
-            return Ok(());
+            return Ok(Vec::new());
         };
-        let bundles = carrier.map_bundles(|stored| self.compress_bundle(stored))?;
-        if let Some(new) = carrier.with(bundles.iter().map(Option::as_ref))? {
+        // A bundle that must stay plain does not hold back the file's others.
+        let bundles = carrier.map_bundles(|stored| match self.compress_bundle(stored) {
+            Err(error) if damage_in(&error).is_some() => Ok(Err(error)),
+            other => other.map(Ok),
+        })?;
+        let new = bundles.iter().map(|new| new.as_ref().ok()?.as_ref());
+        if let Some(new) = carrier.with(new)? {
             copies.iter_mut().for_each(|copy| _ = copy.shrink_to(&new));
         }
-        Ok(())
+        let refusals = Vec::from_iter(
+            bundles
+                .iter()
+                .filter_map(|new| damage_in(new.as_ref().err()?)),
+        );
+        let note = |copy: &Member<()>| match refusals[..] {
+            [] => None,
+            [first, ..] if refusals.len() == bundles.len() => Some(left_plain(copy.path, first)),
+            [first, ..] => {
+                let (some, all) = (refusals.len(), bundles.len());
+                let cause = format!(
+                    "the code of {some} of its {all} bundles stays as it is, because {first}"
+                );
+                Some(Code::NotCompressed.at(copy.path, cause, UNLESS_SIZE_MATTERS))
+            }
+        };
+        Ok(copies.iter().filter_map(note).collect())
     }
 
     /// `None` for a file that is no GPU code. The checks name it if it should be.
@@ -91,22 +125,14 @@ impl Compressor<'_> {
             if !is_code_object(&head) {
                 return Ok(bundle::is_bundle(&head).then(|| file.clone()));
             }
-            let processor = self.layout.gpus.processor(BuiltFor::read(&head)?.machine);
-            let processor = processor
-                .ok_or_else(|| malformed("it is for a GPU that has no `machine` in the layout"))?;
-            if processor.ends_with("generic") {
-                // HIP 6.3 loads such a file, but does not know the name in a bundle.
-                return Err(malformed(format!(
-                    "not every HIP would find {processor} in a bundle"
-                )));
-            }
-            offload::wrap(file, processor).map(Some)
+            let processor = entry_processor(&BuiltFor::read(&head)?, self.layout)?;
+            offload::wrap(file, &processor).map(Some)
         })
     }
 
     /// `None` if it is compressed already, has no code, or would not shrink.
     fn compress_bundle(&self, stored: &Content) -> Result<Option<Content>> {
-        if !stored.parse(|data| is_plain_code(data))? {
+        if !stored.parse(|data| offload::is_plain_code(data))? {
             return Ok(None);
         }
         let container = Container {
@@ -115,31 +141,10 @@ impl Compressor<'_> {
         };
         let fingerprint = self.cache.fingerprint_input(stored)?;
         let compressed = self.cache.get_or(fingerprint, "compress", || {
-            stored.parse(|data| {
-                let bundle = offload::read(data)?;
-                let compressed = offload::compress(&bundle, data, container)?;
-                Ok(Some(compressed).filter(|new| new.size() < bundle.stored_size))
-            })
+            offload::compress(stored, container).at(stored.origin())
         })?;
         let stored_anew = compressed.map(|bytes| self.scratch.store(&bytes));
         stored_anew.transpose().at(stored.origin())
-    }
-}
-
-/// Whether a bundle is plain and has code. HIP finds code in a compressed bundle by other means than
-/// in a plain one, so an entry that is not known to be found both ways is an error.
-fn is_plain_code(stored: &dyn ReadAt) -> io::Result<bool> {
-    if bundle::is_compressed(&stored.peek(0, 4)?) {
-        return Ok(false);
-    }
-    let mut entries = offload::read(stored)?.entries;
-    entries.retain(|entry| entry.size > 0);
-    let is_gpu_code = |entry: &Entry| entry.id.starts_with("hip") && entry.target().is_some();
-    match entries.iter().find(|entry| !is_gpu_code(entry)) {
-        Some(Entry { id, .. }) => Err(malformed(format!(
-            "not every HIP would find its entry {id:?} in a compressed bundle"
-        ))),
-        None => Ok(!entries.is_empty()),
     }
 }
 
@@ -163,5 +168,5 @@ fn gain(payload: &Payload, before: &[u64]) -> Option<Finding> {
 
 fn left_plain(path: &SitePath, error: &io::Error) -> Finding {
     let cause = format!("its GPU code stays as it is, because {error}");
-    Code::NotCompressed.at(path, cause, "Nothing to do, unless its size matters.")
+    Code::NotCompressed.at(path, cause, UNLESS_SIZE_MATTERS)
 }

@@ -11,12 +11,22 @@ use rocwheel_binary::mentions::has_any;
 use rocwheel_binary::pe::Module;
 use rocwheel_model::formats::{Ability, FORMATS};
 use rocwheel_model::layout::Layout;
+use rocwheel_wheel::cache::Cache;
 
 use super::{Plan, PlannedFile};
 
 impl Plan {
+    /// Holds the runtime to the kernels that this build, or the one that made its input, compressed.
+    pub fn require_decompressor(&mut self, layout: &Layout, cache: &Cache) -> Result<()> {
+        if self.has_compressed_kernels && !self.release.built.is_empty() {
+            self.findings
+                .extend(self.lacks_decompressor(layout, cache)?);
+        }
+        Ok(())
+    }
+
     /// Why the wheels' runtime would not load what `compress_kernels` writes, if it would not.
-    pub fn lacks_decompressor(&self, layout: &Layout) -> Result<Option<Finding>> {
+    pub fn lacks_decompressor(&self, layout: &Layout, cache: &Cache) -> Result<Option<Finding>> {
         for ability in &FORMATS.compressed_bundles.needs {
             let is_it = |(path, file): &(&SitePath, &PlannedFile)| {
                 layout.public_library_at(path) == Some(&ability.library) && !file.is_forwarder()
@@ -34,12 +44,13 @@ impl Plan {
                         "the wheels have no {}, so nothing shows that their compressed kernels can be read",
                         ability.library
                     ),
-                    "Leave out --compress-kernels. If your users' HIP is 6.3 or later, you may pass \
-                     --allow no-decompressor.",
+                    "Pack the original libraries without --compress-kernels. If your users' HIP is 6.3 \
+                     or later, you may pass --allow no-decompressor.",
                 )));
             };
-            if !self.shows(file, ability)? {
-                let remedy = "Leave out --compress-kernels, or pack a newer ROCm.";
+            if !self.shows(file, ability, cache)? {
+                let remedy =
+                    "Pack a newer ROCm, or the original libraries without --compress-kernels.";
                 return Ok(Some(Code::NoDecompressor.at(
                     path,
                     &ability.otherwise,
@@ -50,9 +61,15 @@ impl Plan {
         Ok(None)
     }
 
-    fn shows(&self, library: &PlannedFile, ability: &Ability) -> Result<bool> {
-        let has_sign =
-            |file: &PlannedFile| file.content.parse(|data| has_any(data, &ability.signs));
+    fn shows(&self, library: &PlannedFile, ability: &Ability, cache: &Cache) -> Result<bool> {
+        let has_sign = |file: &PlannedFile| {
+            let search = || file.content.parse(|data| has_any(data, &ability.signs));
+            cache.get_or(
+                cache.fingerprint(&file.content),
+                ("signs", &ability.signs),
+                search,
+            )
+        };
         if has_sign(library)? {
             return Ok(true);
         }

@@ -9,6 +9,7 @@ mod assign;
 mod carrier;
 mod catalog;
 mod claims;
+mod closure;
 mod compiler;
 mod compress;
 mod conceal;
@@ -46,7 +47,7 @@ use rocwheel_model::layout::{Family, Layout, Os, Role};
 use crate::input::{Input, Spool};
 use crate::runtime::Runtime;
 use catalog::Catalog;
-pub use compress::may_be_compressed;
+pub use compress::{entry_processor, may_be_compressed};
 pub use release::Release;
 use relocate::Relocator;
 pub use search::SearchPath;
@@ -199,8 +200,10 @@ pub struct Plan {
     pub release: Release,
     /// Core first.
     pub payloads: Vec<Payload>,
-    /// The short names of the libraries of `--only`.
+    /// The short names of the libraries of `--only`, in this build or in the one that made its input.
     pub only: BTreeSet<String>,
+    /// Whether either of those builds had `--compress-kernels`.
+    pub has_compressed_kernels: bool,
     /// Input files that no wheel takes, by file name, to tell the user where a missing one is.
     pub unpacked: BTreeMap<String, PathBuf>,
     pub findings: Vec<Finding>,
@@ -218,6 +221,7 @@ impl Plan {
             ..
         } = request;
         let only = only::parse(request.only, layout)?;
+        let earlier = std::mem::take(&mut request.input.earlier);
         let spool = request.input.spool.take();
         let remarks = std::mem::take(&mut request.input.remarks);
         let declared = request.input.declared()?;
@@ -249,7 +253,11 @@ impl Plan {
                 windows::add_needed_dlls(&mut catalog, &release, search_path, &mut findings)?
             }
         }
-        only::narrow(&mut catalog, &mut release, &only, search_path)?;
+        only::narrow(&mut catalog, &release, &only, search_path, &mut findings)?;
+        let only = if only.is_empty() { earlier.only } else { only };
+        if !only.is_empty() {
+            (release.has_devel, release.has_profiler) = (false, false);
+        }
 
         let mut payloads: Vec<Payload> = Vec::new();
         let relocator = Relocator::new(&catalog);
@@ -294,6 +302,7 @@ impl Plan {
             release,
             payloads,
             only,
+            has_compressed_kernels: earlier.has_compressed_kernels,
             unpacked,
             findings,
             scratch: Scratch::default(),

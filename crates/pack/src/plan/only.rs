@@ -3,22 +3,17 @@
 //! It takes claims away, once everything that the input needs has one. So what stays lies where a
 //! whole build would put it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io;
+use std::collections::{BTreeSet, HashSet};
+use std::ptr;
 
-use rocwheel_base::content::Source;
 use rocwheel_base::error::{Error, Result};
-use rocwheel_base::paths::{self, PrefixPath};
-use rocwheel_base::read::{ReadAt, Window, is_malformed};
+use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::text;
-use rocwheel_binary::device::kpack::{self, Reference};
-use rocwheel_binary::{Format, elf, mentions, pe};
-use rocwheel_model::layout::{Claim, Layout, Os, Role};
+use rocwheel_model::layout::{Claim, Family, Layout, Role};
 
-use super::assemble::resolve_links;
-use super::assign::{Overlay, overlay};
-use super::{Catalog, PlannedFile, Release, SearchPath};
-use crate::input::{Entry, Node};
+use super::closure::{Closure, is_for_run_time};
+use super::{Catalog, Release, SearchPath, Split};
+use crate::input::Entry;
 
 /// The short names in some comma lists. A library's file name will do too.
 pub(super) fn parse(lists: &[String], layout: &Layout) -> Result<BTreeSet<String>> {
@@ -58,235 +53,146 @@ pub(super) fn set_aside_math(catalog: &mut Catalog, only: &BTreeSet<String>) {
 
 pub(super) fn narrow(
     catalog: &mut Catalog,
-    release: &mut Release,
+    release: &Release,
     only: &BTreeSet<String>,
     search_path: &SearchPath,
+    findings: &mut Vec<Finding>,
 ) -> Result<()> {
     if only.is_empty() {
         return Ok(());
     }
-    let kept = Closure::new(catalog, search_path)?.of(only)?;
+    let scopes = Scope::all(catalog, release);
+    let mut kept = Vec::new();
+    for scope in &scopes {
+        let mut closure = Closure::new(catalog, search_path, |entry, _| scope.has(entry))?;
+        findings.extend(scope.require(only, &closure.public_libraries(), catalog.layout)?);
+        only.iter().for_each(|name| closure.keep_library(name));
+        kept.extend(closure.finish()?);
+    }
+    if has_unseen_libraries(catalog, release) {
+        kept.extend(core_for_any_family(catalog, search_path)?);
+        findings.push(Code::LeftOut.at(
+            "--only",
+            "it leaves out none of core's libraries, since other jobs' families may need them",
+            "For a smaller core, build all of the release's families in one job.",
+        ));
+    }
+    let kept: HashSet<_> = kept.into_iter().map(ptr::from_ref).collect();
     for (entry, claim) in &mut catalog.entries {
-        let is_needed = kept.contains(&entry.path) && is_for_run_time(claim);
-        if !is_needed && matches!(claim, Claim::Wheel(_) | Claim::Unclaimed) {
+        // Another family's libraries are reported as such, and not as unwanted.
+        let stays = is_for_run_time(claim)
+            && (kept.contains(&ptr::from_ref(entry))
+                || !scopes.iter().any(|scope| scope.has(entry)));
+        if !stays && matches!(claim, Claim::Wheel(_) | Claim::Unclaimed) {
             *claim = Claim::NotAskedFor;
         }
     }
     catalog.added_to_core.clear();
-    (release.has_devel, release.has_profiler) = (false, false);
     Ok(())
 }
 
-fn is_for_run_time(claim: &Claim) -> bool {
-    matches!(claim, Claim::Wheel(Role::Core | Role::Libraries))
+/// The input that one libraries wheel and core are made from.
+struct Scope<'r> {
+    /// `None` if all families have the same libraries.
+    family: Option<&'r Family>,
+    /// The targets in the names of its artifacts.
+    targets: HashSet<String>,
 }
 
-/// Follows what files need, among those that core and the libraries wheels would take.
-struct Closure<'c> {
-    catalog: &'c Catalog<'c>,
-    search_path: &'c SearchPath,
-    /// Families may each have an entry at one path.
-    by_path: HashMap<&'c PrefixPath, Vec<&'c Entry>>,
-    /// By file name and by SONAME, in lower case.
-    by_name: HashMap<String, Vec<&'c PrefixPath>>,
-    everything: Overlay<'c>,
-    kept: HashSet<PrefixPath>,
-    pending: Vec<&'c Entry>,
-    seen_names: HashSet<String>,
-    seen_libraries: HashSet<&'c str>,
-}
-
-impl<'c> Closure<'c> {
-    fn new(catalog: &'c Catalog, search_path: &'c SearchPath) -> Result<Self> {
-        let (mut by_path, mut by_name) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (entry, _) in (catalog.entries.iter()).filter(|(_, claim)| is_for_run_time(claim)) {
-            by_path.entry(&entry.path).or_default().push(entry);
-            let file = entry.source().map(|source| catalog.inspect(source));
-            let soname = (file.transpose()?).and_then(|file| file.linkage?.soname.clone());
-            for name in soname
-                .as_deref()
-                .into_iter()
-                .chain([entry.path.file_name()])
-            {
-                (by_name.entry(name.to_lowercase()).or_default()).push(&entry.path);
-            }
+impl<'r> Scope<'r> {
+    fn all(catalog: &Catalog, release: &'r Release) -> Vec<Self> {
+        let of = |family: Option<&'r Family>| {
+            let entries = match family {
+                Some(_) => release.entries_for(catalog, family),
+                None => catalog.entries.iter().collect(),
+            };
+            let targets = entries.iter().filter_map(|(entry, _)| entry.target());
+            let targets = targets.map(str::to_owned).collect();
+            Self { family, targets }
+        };
+        if release.split == Split::Device
+            || release.artifact_families.is_empty()
+            || release.built.is_empty()
+        {
+            return vec![of(None)];
         }
-        Ok(Self {
-            catalog,
-            search_path,
-            by_path,
-            by_name,
-            everything: overlay(catalog.entries.iter().map(|(entry, _)| entry)),
-            kept: HashSet::new(),
-            pending: Vec::new(),
-            seen_names: HashSet::new(),
-            seen_libraries: HashSet::new(),
-        })
+        release.built.iter().map(Some).map(of).collect()
     }
 
-    /// The paths that these libraries need.
-    fn of(mut self, only: &'c BTreeSet<String>) -> Result<HashSet<PrefixPath>> {
-        let paths = self.by_path.keys();
-        let present = BTreeSet::from_iter(paths.filter_map(|path| self.public_library_at(path)));
-        if let Some(absent) = only.iter().find(|name| !present.contains(name.as_str())) {
+    fn has(&self, entry: &Entry) -> bool {
+        entry
+            .target()
+            .is_none_or(|target| self.targets.contains(target))
+    }
+
+    /// A family may go without a library that upstream does not build for it, if it has another.
+    fn require(
+        &self,
+        only: &BTreeSet<String>,
+        present: &BTreeSet<&str>,
+        layout: &Layout,
+    ) -> Result<Option<Finding>> {
+        let (found, absent): (Vec<_>, Vec<_>) = only
+            .iter()
+            .partition(|name| present.contains(name.as_str()));
+        let has_math = (found.iter()).any(|&name| layout.libraries[name].wheel != Role::Core);
+        let may_lack = |name: &str| {
+            let gpus = self.family.map(|family| &family.targets);
+            has_math && gpus.is_some_and(|gpus| gpus.iter().all(|gpu| layout.may_lack(name, gpu)))
+        };
+        let whose = (self.family).map_or(String::new(), |family| format!(" for {}", family.name));
+        if let Some(name) = absent.iter().find(|name| !may_lack(name)) {
             let remedy = match text::list(present) {
                 list if list.is_empty() => "Add it to the input.".to_owned(),
                 list => format!("Add it to the input, or name some of: {list}."),
             };
             return Err(Error::new(
                 "--only",
-                format!("the input has no {absent}"),
+                format!("the input has no {name}{whose}"),
                 remedy,
             ));
         }
-        only.iter().for_each(|name| self.keep_library(name));
-        while let Some(entry) = self.pending.pop() {
-            self.follow(entry)?;
-        }
-        // Programs may open a library by any of its names.
-        let links = self.by_path.keys().filter(|path| {
-            let real = resolve_links(path, &self.everything);
-            real.is_some_and(|real| real.parent() == path.parent() && self.kept.contains(&real))
-        });
-        let links: Vec<_> = links.map(|&path| path.clone()).collect();
-        self.kept.extend(links);
-        Ok(self.kept)
-    }
-
-    fn public_library_at(&self, path: &PrefixPath) -> Option<&'c str> {
-        let layout = self.catalog.layout;
-        let (name, _) = layout.library_named(path.file_name())?;
-        let mut folders = layout.library_dirs.iter();
-        folders
-            .any(|folder| folder.path() == path.parent())
-            .then_some(name)
-    }
-
-    fn keep(&mut self, path: &PrefixPath) {
-        if let Some(entries) = self.by_path.get(path)
-            && self.kept.insert(path.clone())
-        {
-            self.pending.extend(entries);
-        }
-    }
-
-    fn keep_where(&mut self, is_wanted: impl Fn(&Self, &PrefixPath) -> bool) {
-        let paths = self.by_path.keys().copied();
-        for path in Vec::from_iter(paths.filter(|path| is_wanted(self, path))) {
-            self.keep(path);
-        }
-    }
-
-    fn keep_library(&mut self, name: &'c str) {
-        if !self.seen_libraries.insert(name) {
-            return;
-        }
-        let layout = self.catalog.layout;
-        let library = &layout.libraries[name];
-        let owns = |path: &PrefixPath| layout.kernel_owner(path).is_some_and(|(o, _)| o == name);
-        self.keep_where(|this, path| {
-            this.public_library_at(path) == Some(name)
-                || library.companions.matches(path)
-                || (library.kernels.is_some() && owns(path))
-        });
-        library
-            .opens
-            .iter()
-            .for_each(|name| self.keep_library(name));
-    }
-
-    /// Whether the input has it.
-    fn keep_named(&mut self, name: &str) -> bool {
-        let paths = self.by_name.get(&paths::file_name(name).to_lowercase());
-        let paths = paths.cloned().unwrap_or_default();
-        paths.iter().for_each(|path| self.keep(path));
-        !paths.is_empty()
-    }
-
-    fn follow(&mut self, entry: &'c Entry) -> Result<()> {
-        if let Some(name) = self.public_library_at(&entry.path) {
-            self.keep_library(name);
-        }
-        match &entry.node {
-            Node::Link(target) => {
-                self.keep(&PrefixPath::new(target));
-                resolve_links(&entry.path, &self.everything).inspect(|real| self.keep(real));
-            }
-            Node::File(source) if !self.catalog.layout.opaque.matches(&entry.path) => {
-                self.follow_file(&entry.path, source)?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn follow_file(&mut self, path: &PrefixPath, source: &Source) -> Result<()> {
-        let (layout, file) = (self.catalog.layout, self.catalog.inspect(source)?);
-        if !file.executable {
-            return Ok(());
-        }
-        self.follow_linked(&file)?;
-        for name in self.catalog.opened_by(path, &file)?.iter() {
-            // `libX.so` is also opened where the input has only `libX.so.N`.
-            if !self.keep_named(name) {
-                let start = format!("{name}.");
-                self.keep_where(|_, other| other.file_name().starts_with(&start));
-            }
-        }
-        let (dlls, kpack) = file.content.parse(|data| match other_needs(data) {
-            // The checks name the damage.
-            Err(error) if is_malformed(&error) => Ok(Default::default()),
-            needs => needs,
-        })?;
-        if layout.os == Os::Windows {
-            for dll in dlls
-                .iter()
-                .chain(layout.windows.opened_by(path.file_name()))
-            {
-                self.keep_named(dll);
-            }
-        }
-        let search_paths = kpack.iter().flat_map(|kpack| &kpack.kpack_search_paths);
-        for place in search_paths.filter_map(|place| path.parent().resolve(place)) {
-            self.keep_where(|_, archive| kpack::leads_to(&place, archive));
-        }
-        Ok(())
-    }
-
-    /// A third-party library is not among the entries, but what it links to may be.
-    fn follow_linked(&mut self, file: &PlannedFile) -> Result<()> {
-        let Some(linkage) = &file.linkage else {
-            return Ok(());
-        };
-        for name in linkage.needed.iter().map(|name| paths::file_name(name)) {
-            if self.seen_names.insert(name.to_owned())
-                && !self.keep_named(name)
-                && let Some(other) =
-                    (self.search_path).library(name, linkage.machine, self.catalog)?
-            {
-                self.follow_linked(&other)?;
-            }
-        }
-        Ok(())
+        Ok((!absent.is_empty()).then(|| {
+            let cause = format!(
+                "the input has no {}{whose}, as in some of upstream's releases",
+                text::list(absent)
+            );
+            Code::LeftOut.at("--only", cause, "Nothing to do, unless you built it.")
+        }))
     }
 }
 
-/// The DLLs that a binary imports or names, and where it keeps its GPU code if that is split off.
-fn other_needs(data: &dyn ReadAt) -> io::Result<(BTreeSet<String>, Option<Reference>)> {
-    let (mut dlls, mut reference) = (BTreeSet::new(), None);
-    match Format::of(data)? {
-        Format::Elf if let Some(image) = elf::Image::read(data)? => {
-            let section = image.section_named(data, ".rocm_kpack_ref")?;
-            let window = section.map(|s| Window::new(data, s.sh_offset, s.sh_size, "a section"));
-            reference = window.transpose()?;
-        }
-        Format::Pe if let Some(image) = pe::Image::read(data)? => {
-            dlls = mentions::in_pe(&image, &[".dll"])?;
-            dlls.extend(pe::Module::read(&image)?.needed().map(str::to_owned));
-            reference = image.section(".kpackrf")?;
-        }
-        _ => {}
-    }
-    let reference = reference.map(|section| Reference::parse(&section.peek(0, u64::MAX)?));
-    Ok((dlls, reference.transpose()?))
+/// Whether other jobs build families that have their own builds of the libraries.
+fn has_unseen_libraries(catalog: &Catalog, release: &Release) -> bool {
+    let is_familys_library = |entry: &Entry| {
+        entry.target().is_some()
+            && catalog
+                .layout
+                .library_named(entry.path.file_name())
+                .is_some()
+    };
+    release
+        .families
+        .iter()
+        .any(|family| !release.built.contains(family))
+        && catalog.claimed(Role::Libraries).any(is_familys_library)
+}
+
+/// All of core that a library could need, found from the generic input alone. So every job writes
+/// the same core.
+fn core_for_any_family<'c>(
+    catalog: &'c Catalog,
+    search_path: &'c SearchPath,
+) -> Result<Vec<&'c Entry>> {
+    let mut closure = Closure::new(catalog, search_path, |entry, claim| {
+        entry.target().is_none() && *claim != Claim::Wheel(Role::Libraries)
+    })?;
+    closure.keep_where(|_, path| {
+        let name = path.file_name().to_lowercase();
+        name.ends_with(".so")
+            || name.contains(".so.")
+            || name.ends_with(".dll")
+            || (catalog.layout.libraries.values()).any(|library| library.has_companion(path))
+    });
+    closure.finish()
 }

@@ -105,7 +105,9 @@ impl Deflater {
     /// Whether a chunk is large, and none of the samples spread over it shrinks by a tenth.
     fn is_compressed_already(&mut self, chunk: &[u8]) -> bool {
         const SAMPLE: usize = 2 << 10;
-        let mut samples = chunk.chunks_exact(256 << 10).map(|part| &part[..SAMPLE]);
+        // Bundles start on a page and end in padding, so the samples must fall all over a page.
+        const STRIDE: usize = (256 << 10) - 1279;
+        let mut samples = chunk.chunks_exact(STRIDE).map(|part| &part[..SAMPLE]);
         samples.len() >= 16 && samples.all(|sample| self.deflate(sample, 1).len() > SAMPLE * 9 / 10)
     }
 

@@ -62,7 +62,8 @@ impl Release {
         let has_libraries = !chooser.libraries.is_empty();
         let [families, to_build] =
             [families, to_build].map(|all| if has_libraries { all } else { Vec::new() });
-        if !has_libraries && !built.is_empty() {
+        let is_set_aside = |(_, claim): &(Entry, Claim)| *claim == Claim::NotAskedFor;
+        if !has_libraries && !built.is_empty() && !catalog.entries.iter().any(is_set_aside) {
             findings.push(Code::NoLibraries.at(
                 "--family",
                 "the input has no math library, so there is no libraries wheel",
