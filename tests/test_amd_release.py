@@ -57,6 +57,8 @@ def test_a_whole_release(releases, machine, tmp_path, major, form):
     environment = Environment.create(tmp_path / "venv")
     environment.install(dist, f"rocm[libraries,{kernels},profiler]", installer="uv")
     tested = machine.add_gpu(110000).test(environment).succeeded()
+    # These stand-ins have no functions.
+    assert "hipBLAS was not checked" in tested.findings("call-failed", "warning")[0]["cause"]
     [load] = [stage for stage in tested.json["stages"] if stage["name"] == "load"]
     failed = [each["name"] for each in load["checks"] if each["outcome"] != "passed"]
     # It needs a Python package that few users have, so it only warns.

@@ -29,7 +29,7 @@ def dist(hip_sdk_environment):
     [
         ({"AMDHIP64_7.DLL": ["hipInit"]}, "other-rocm", "has amdhip64_6.dll"),
         ({"amdhip64_6.dll": ["hipNext"]}, "other-rocm", "needs hipNext"),
-        (HIP | {"hipsolver.dll": ["f"]}, "missing-library", "links to hipsolver.dll"),
+        (HIP | {"hipsolver.dll": ["hipsolverCreate"]}, "missing-library", "links to hipsolver.dll"),
     ],
 )
 def test_its_imports_are_judged(dist, tmp_path, imports, code, words):

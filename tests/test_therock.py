@@ -177,7 +177,7 @@ def test_linux_publishes_first_though_an_earlier_release_has_windows(artifacts, 
     rocwheel("index", tmp_path / "1/dist", "--out", tmp_path / "simple").succeeded()
     page = tmp_path / "simple/rocm-sdk-core/index.json"
     project = json.loads(page.read_text())
-    windows = {"filename": "rocm_sdk_core-1-py3-none-win_amd64.whl"}
+    windows = dict.fromkeys(["filename", "url"], "rocm_sdk_core-1-py3-none-win_amd64.whl")
     project["files"].append(project["files"][0] | windows)
     put(page, json.dumps(project))
     rocwheel("index", tmp_path / "2/dist", "--out", tmp_path / "simple").succeeded()

@@ -139,4 +139,4 @@ def test_device_wheels(windows, windows_trees, tmp_path):
     arguments = [windows_trees / "artifacts", "--split", "device"]
     environment = windows.pack_and_install(tmp_path, *arguments, extras="libraries,device-gfx1101")
     assert environment.test(SAMPLE_GPUS="gfx1101").succeeded().computed("hipBLASLt")
-    assert "device-gfx1100" in environment.test("--list").first("uncovered-gpu")["remedy"]
+    assert "-gfx1100]" in environment.test("--list").first("uncovered-gpu")["remedy"]

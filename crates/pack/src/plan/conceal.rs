@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rocwheel_base::error::{Error, Result};
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::read::is_malformed;
-use rocwheel_binary::elf::conceal;
+use rocwheel_binary::elf::{Linkage, conceal};
 use rocwheel_model::frameworks::FRAMEWORKS;
 use rocwheel_model::layout::Layout;
 
@@ -31,8 +31,8 @@ pub(super) fn llvm(
     let libraries = payload
         .binaries()
         .filter(|(path, own)| is_llvm(path.file_name()) && !own.is_forwarder());
-    let libraries = Vec::from_iter(libraries.map(|(path, own)| (path.clone(), own.soname.clone())));
-    for (path, soname) in libraries {
+    let libraries = Vec::from_iter(libraries.map(|(path, own)| (path.clone(), own.clone())));
+    for (path, linkage) in libraries {
         // People link against the compiler's own LLVM, and load plugins into it. So that one stays
         // as usable as it was, and `rocm_sdk` hides its symbols in memory.
         let is_private = payload.vendored.contains(&path);
@@ -43,7 +43,7 @@ pub(super) fn llvm(
             .content;
         match conceal(content, is_private) {
             Ok(Some(edited)) => *content = edited,
-            Ok(None) if soname.is_some_and(|name| preloaded.contains(&name)) => {
+            Ok(None) if is_exposed(&linkage, &preloaded) => {
                 findings.push(Code::ExposedLlvm.at(
                     path,
                     "its symbols do not have one version, so after a preload a module with its own LLVM may bind to them and crash",
@@ -56,4 +56,11 @@ pub(super) fn llvm(
         }
     }
     Ok(())
+}
+
+/// Whether a preload would put symbols of LLVM's in the global scope.
+fn is_exposed(library: &Linkage, preloaded: &BTreeSet<String>) -> bool {
+    let is_llvms = |symbol: &str| symbol.starts_with("LLVM") || symbol.contains("4llvm");
+    (library.soname.as_ref()).is_some_and(|name| preloaded.contains(name))
+        && library.export_names().any(is_llvms)
 }

@@ -42,6 +42,13 @@ pub fn find(
             let reason = format!("this ROCm has no kernels of that type for {gpu}");
             (reason, None)
         }
+        // Another version of its interface may serve the user's programs.
+        (_, Fault::NoSuchFunction) if !suite.is_expected() => {
+            let cause = format!("{suite} was not checked: {failure}");
+            let remedy = "If your programs call that function, install a release that has it.";
+            let finding = Code::CallFailed.at(file, cause, remedy).as_warning();
+            (failure.to_string(), Some(finding))
+        }
         // RCCL reads the card's files in /sys and asks ROCm SMI, and the simulator has neither.
         (Case::AllReduce, _) if is_simulated && needs::is_rccl_without_system(failure) => {
             let cause = format!("{suite} {case} on {device}: {failure}");
