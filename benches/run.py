@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measure import ROOT, Run, filler, milliseconds, output_of, take_out_gpu_code, timed
@@ -56,7 +57,9 @@ class Bench:
         for wheel in dist.glob("*.whl"):
             zipfile.ZipFile(wheel).extractall(members)
         if compress:
-            take_out_gpu_code(members, code)
+            # Linux would count this process's peak memory as that of every later command.
+            with ProcessPoolExecutor(1) as apart:
+                apart.submit(take_out_gpu_code, members, code).result()
         folders = [members, code] if compress else [members]
         floor = self.time(f"{name}: floor", ROOT / "target/release/floor", *folders)
         self.figures[f"{name}, against its floor"] = f"{build.wall / floor.wall:.2f} times as long"
