@@ -2,7 +2,8 @@
 //!
 //! A folder's owner holds a lock on a file in it. The system releases that when the owner dies.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind::{NotFound, WouldBlock};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
@@ -11,7 +12,10 @@ const PREFIX: &str = "rocwheel-";
 const HIDDEN_PREFIX: &str = ".rocwheel-";
 const SUFFIX: &str = ".partial";
 const LOCK: &str = "lock";
-/// A folder has no lock file if its file system has no locks, or its owner died at once.
+/// The lock file's name until its owner holds it.
+const NEW_LOCK: &str = "new-lock";
+/// Its name where the file system has no locks.
+const NO_LOCK: &str = "no-lock";
 const MAX_AGE_WITHOUT_LOCK: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Debug)]
@@ -33,6 +37,17 @@ impl Folder {
 
     fn named(prefix: &str, parent: &Path) -> io::Result<Self> {
         remove_abandoned(parent);
+        loop {
+            let mut folder = Self::unlocked(prefix, parent)?;
+            match folder.lock() {
+                // Until it is locked, another run may take it for abandoned.
+                Err(error) if matches!(error.kind(), NotFound | WouldBlock) => {}
+                outcome => return outcome.map(|()| folder),
+            }
+        }
+    }
+
+    fn unlocked(prefix: &str, parent: &Path) -> io::Result<Self> {
         let create = |path: &Path| {
             let builder = &mut fs::DirBuilder::new();
             #[cfg(unix)]
@@ -43,14 +58,19 @@ impl Folder {
         let mut builder = tempfile::Builder::new();
         builder.prefix(prefix).suffix(SUFFIX).disable_cleanup(true);
         let path = builder.make_in(parent, create)?.path().to_owned();
-        let mut folder = Self { path, lock: None };
-        let unnamed = folder.path.join("new-lock");
-        let lock = File::create(&unnamed)?;
-        if lock.try_lock().is_ok() {
-            fs::rename(unnamed, folder.path.join(LOCK))?;
-            folder.lock = Some(lock);
-        }
-        Ok(folder)
+        Ok(Self { path, lock: None })
+    }
+
+    fn lock(&mut self) -> io::Result<()> {
+        let new = self.path.join(NEW_LOCK);
+        let lock = File::create(&new)?;
+        let name = match lock.try_lock() {
+            Ok(()) => LOCK,
+            Err(TryLockError::WouldBlock) => return Err(WouldBlock.into()),
+            Err(TryLockError::Error(_)) => NO_LOCK,
+        };
+        self.lock = Some(lock);
+        fs::rename(new, self.path.join(name))
     }
 
     pub fn path(&self) -> &Path {
@@ -71,8 +91,8 @@ pub fn remove_abandoned(parent: &Path) {
         if !is_temporary(&path) || !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             continue;
         }
-        let lock = path.join(LOCK);
-        if lock.is_file() {
+        let locks = [NEW_LOCK, LOCK].map(|name| path.join(name));
+        if let Some(lock) = locks.into_iter().find(|lock| lock.is_file()) {
             // Over NFS, only a file that is open for writing can be locked.
             let lock = File::options().write(true).open(lock).ok();
             if let Some(lock) = lock.filter(|lock| lock.try_lock().is_ok()) {
@@ -80,6 +100,9 @@ pub fn remove_abandoned(parent: &Path) {
             }
         } else if age(&path).is_some_and(|age| age > MAX_AGE_WITHOUT_LOCK) {
             remove(&path, None);
+        } else {
+            // It is empty if its owner died before making the lock file.
+            let _ = fs::remove_dir(&path);
         }
     }
 }
@@ -122,5 +145,32 @@ mod tests {
         dead.lock.take().unwrap().unlock().unwrap();
         remove_abandoned(parent.path());
         assert!(!dead.path().exists() && live.path().exists() && users.exists());
+    }
+
+    #[test]
+    fn so_is_one_whose_owner_died_while_making_it() {
+        let parent = tempfile::tempdir().unwrap();
+        let make = || ManuallyDrop::new(Folder::unlocked(PREFIX, parent.path()).unwrap());
+        let [empty, unlocked, lockless] = [make(), make(), make()];
+        File::create(unlocked.path().join(NEW_LOCK)).unwrap();
+        File::create(lockless.path().join(NO_LOCK)).unwrap();
+        remove_abandoned(parent.path());
+        let exist = [empty, unlocked, lockless].map(|folder| folder.path().exists());
+        assert_eq!(exist, [false, false, true]);
+    }
+
+    #[test]
+    fn runs_that_start_together_leave_one_anothers_alone() {
+        let parent = tempfile::tempdir().unwrap();
+        let run = || {
+            for _ in 0..500 {
+                let folder = Folder::hidden_in(parent.path()).unwrap();
+                fs::write(folder.path().join("file"), "").unwrap();
+                std::thread::yield_now();
+                assert!(folder.path().join("file").exists());
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(run)));
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);
     }
 }
