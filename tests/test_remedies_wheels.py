@@ -89,7 +89,7 @@ def test_a_wheel_that_the_new_release_lacks_is_uninstalled(
     environment, newer, machine, shape, requirement
 ):
     upgrade(environment, newer(shape), requirement)
-    finding = machine.test(environment, **UNMASKED).first("version-skew")
+    finding = machine.test(environment).first("version-skew")
     assert "has no such wheel" in finding["cause"]
     assert commands(finding["remedy"])[0].endswith('"rocm-sdk-libraries-gfx110X-dgpu"')
     follow(finding["remedy"], newer(shape) if "INDEX" in finding["remedy"] else None)
@@ -100,7 +100,7 @@ def test_a_strangers_rocm_is_replaced_and_not_believed(environment, sample_dist,
     stranger = wheels.create(tmp_path / "other", "rocm", {"rocm/__init__.py": b""}, "0.1", "any")
     environment.pip("install", stranger, installer="uv")
     test = (ROCWHEEL, "test", "--json", "--no-gpu", "--python", environment.python)
-    finding = smoke(*test, **UNMASKED).first("version-skew")
+    finding = smoke(*test).first("version-skew")
     assert finding["file"] == "rocm"
     follow(finding["remedy"], sample_dist)
     smoke(*test).succeeded()
@@ -136,7 +136,7 @@ def test_core_alone_passes_and_is_told_of_the_libraries(sample_dist, machine, tm
         1,
         "Failed: no kernel reached the simulated GPU.",
     )
-    finding = machine.test(environment, **UNMASKED).only("uncovered-gpu", "warning")
+    finding = machine.test(environment).only("uncovered-gpu", "warning")
     assert mended(machine, environment, finding, sample_dist).computed("rocBLAS")
 
 
@@ -155,7 +155,7 @@ def test_a_program_is_warned_of_a_mix_and_one_command_mends_every_wheel(
     strict = run(environment.python, "-c", start % "fail_on_version_mismatch=True", check=False)
     assert "RuntimeError: ROCm is 7.0.0rc1" in strict.stderr
 
-    finding = machine.test(environment, **UNMASKED).first("version-skew")
+    finding = machine.test(environment).first("version-skew")
     assert len(commands(finding["remedy"])) == 1
     mended(machine, environment, finding, newer)
     assert run(environment.python, "-c", start % "").stderr == ""
@@ -164,7 +164,7 @@ def test_a_program_is_warned_of_a_mix_and_one_command_mends_every_wheel(
 def test_another_index_for_a_gpu_that_the_release_lacks(environment, newer, machine):
     """A folder of device wheels stands in for AMD's index."""
     mi210 = {"SAMPLE_GPUS": "gfx1100,gfx90a"}
-    finding = machine.test(environment, **mi210, **UNMASKED).only("uncovered-gpu")
+    finding = machine.test(environment, **mi210).only("uncovered-gpu")
     source = f"--no-index --find-links {newer('other')}"
     finding["remedy"], replaced = re.subn(r"--index-url https://\S+", source, finding["remedy"])
     assert replaced == 1
@@ -197,7 +197,7 @@ def lose_the_python_of_a_script(environment):
 )
 def test_reinstalling_mends_what_is_shown_to_be_damaged(environment, sample_dist, machine, damage):
     damage(environment)
-    result = machine.test(environment, **UNMASKED)
+    result = machine.test(environment)
     assert result.code == 1
     mended(machine, environment, result.json["first"], sample_dist)
 
@@ -213,7 +213,7 @@ def test_whole_libraries_are_not_to_be_reinstalled(environment, machine):
 
 def test_a_file_that_no_wheel_installed_is_to_be_removed(environment, machine):
     put(environment.site / LIBRARIES / "lib/librocsparse.so.1", "copied in by hand")
-    finding = machine.test(environment, **UNMASKED).first("corrupt-file")
+    finding = machine.test(environment).first("corrupt-file")
     mended(machine, environment, finding)
 
 
@@ -251,5 +251,5 @@ def test_a_family_of_the_same_version_that_the_selector_does_not_know(
 ):
     build(sample_sdk, *SHAPES["renamed"], out=tmp_path / "again").succeeded()
     environment.install(tmp_path / "again", "rocm", "--reinstall", installer="uv")
-    finding = machine.test(environment, **UNMASKED).first("version-skew")
+    finding = machine.test(environment).first("version-skew")
     assert mended(machine, environment, finding, tmp_path / "again").computed("rocBLAS")

@@ -12,7 +12,7 @@ from . import native
 from .commands import build, run
 from .inputs import put
 
-# The JSON report masks the home folder, and a command with a mask in it may not run.
+# With these, the JSON report has nothing to mask.
 UNMASKED = {"HOME": "/", "USER": "", "LOGNAME": ""}
 EVERYTHING = "rocm[libraries-gfx1100,devel]"
 HIPCC = """#!/bin/sh

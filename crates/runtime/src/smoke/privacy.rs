@@ -1,59 +1,50 @@
 //! Takes the home folder and the user's name out of a report, so that it can be posted.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use regex::{Captures, Regex, escape};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+const HOME: &str = "~";
+const USER: &str = "<user>";
+
 /// The JSON with `~` for the home folder, and `<user>` for the user's name in any other path.
+/// A command for a POSIX shell gets variables instead, so that it still runs.
 pub fn masked(report: &impl Serialize) -> Value {
     let mut report = json!(report);
     let home = env::home_dir();
-    let homes = [
-        home.as_ref().and_then(|home| home.canonicalize().ok()),
-        home,
-    ];
-    let homes: Vec<PathBuf> = homes.into_iter().flatten().collect();
-    let names = ["USER", "LOGNAME", "USERNAME"]
-        .into_iter()
-        .flat_map(env::var);
-    Mask::new(&homes, names).apply(&mut report);
+    let real_home = home.as_ref().and_then(|home| home.canonicalize().ok());
+    let variables = ["USER", "LOGNAME", "USERNAME"].into_iter();
+    let names = variables.filter_map(|name| Some((env::var(name).ok()?, format!("${{{name}}}"))));
+    let folders = [(&home, "${HOME##*/}"), (&real_home, USER)].into_iter();
+    let folders = folders.filter_map(|(home, in_command)| {
+        let name = home.as_ref()?.file_name()?.to_str()?;
+        Some((name.to_owned(), in_command.to_owned()))
+    });
+    let homes = Vec::from_iter([&real_home, &home].into_iter().flatten().cloned());
+    Mask::new(&homes, names.chain(folders)).apply(&mut report);
     report
 }
 
 struct Mask {
     homes: Vec<Regex>,
-    names: Vec<Regex>,
+    /// Each with what stands for it in a command.
+    names: Vec<(Regex, String)>,
     path: Regex,
 }
 
 impl Mask {
-    fn new(homes: &[PathBuf], names: impl Iterator<Item = String>) -> Self {
-        let regex = |pattern: String| Regex::new(&pattern).ok();
+    fn new(homes: &[PathBuf], names: impl Iterator<Item = (String, String)>) -> Self {
         let homes = homes.iter().filter(|home| home.parent().is_some());
-        let whole_folder = |home: &PathBuf| {
-            let home = escape(home.to_string_lossy().trim_end_matches(['/', '\\']));
-            regex(format!(r"(^|[^\w/]){home}($|[^\w-])"))
-        };
-        let folder_names = homes
-            .clone()
-            .filter_map(|home| Some(home.file_name()?.to_str()?.to_owned()));
-        let names = names.chain(folder_names).filter(|name| !name.is_empty());
+        let names = names.filter(|(name, _)| !name.is_empty());
         Self {
-            homes: homes.filter_map(whole_folder).collect(),
+            homes: homes.filter_map(|home| whole_folder(home)).collect(),
             names: names
-                .filter_map(|name| {
-                    // `_` counts as a word boundary, except for a user named like part of `_rocm_sdk_core`.
-                    let is_ours = "_rocm_sdk_core_libraries_devel"
-                        .split('_')
-                        .any(|word| word == name);
-                    let edge = if is_ours { r"\W" } else { r"[\W_]" };
-                    regex(format!("(^|{edge}){}($|{edge})", escape(&name)))
-                })
+                .filter_map(|(name, in_command)| Some((whole_name(&name)?, in_command)))
                 .collect(),
-            path: Regex::new(r#"(^|[\s"'=:(])([~/]|[A-Za-z]:\\)\S+"#)
+            path: Regex::new(r#"(^|[\s"'=:(])([~/]|\$HOME/|[A-Za-z]:\\)\S+"#)
                 .expect("the pattern is valid"),
         }
     }
@@ -67,21 +58,47 @@ impl Mask {
         }
     }
 
+    /// Commands stand between backticks. A shell expands nothing between single quotes.
     fn text(&self, text: &str) -> String {
-        let replace =
-            |with| move |text: String, regex: &Regex| regex.replace_all(&text, with).into_owned();
-        let text = self
-            .homes
-            .iter()
-            .fold(text.to_owned(), replace("${1}~${2}"));
+        let parts = text.split('`').enumerate().map(|(index, part)| {
+            self.part(part, cfg!(unix) && index % 2 == 1 && !part.contains('\''))
+        });
+        Vec::from_iter(parts).join("`")
+    }
+
+    fn part(&self, text: &str, is_command: bool) -> String {
+        let home = if is_command { "$HOME" } else { HOME };
+        let homes = self.homes.iter();
+        let text = homes.fold(text.to_owned(), |text, regex| replace(&text, regex, home));
         // Only paths are searched, since a user may be called `test` or `rocm`.
         let without_names = |path: &Captures| {
-            self.names
-                .iter()
-                .fold(path[0].to_owned(), replace("${1}<user>${2}"))
+            (self.names.iter()).fold(path[0].to_owned(), |path, (regex, in_command)| {
+                replace(&path, regex, if is_command { in_command } else { USER })
+            })
         };
         self.path.replace_all(&text, without_names).into_owned()
     }
+}
+
+fn whole_folder(home: &Path) -> Option<Regex> {
+    let home = escape(home.to_string_lossy().trim_end_matches(['/', '\\']));
+    Regex::new(&format!(r"(^|[^\w/]){home}($|[^\w-])")).ok()
+}
+
+fn whole_name(name: &str) -> Option<Regex> {
+    // `_` counts as a word boundary, except for a user named like part of `_rocm_sdk_core`.
+    let mut words = "_rocm_sdk_core_libraries_devel".split('_');
+    let edge = match words.any(|word| word == name) {
+        true => r"\W",
+        false => r"[\W_]",
+    };
+    Regex::new(&format!("(^|{edge}){}($|{edge})", escape(name))).ok()
+}
+
+/// Puts `mask` between the two edges that `regex` captures.
+fn replace(text: &str, regex: &Regex, mask: &str) -> String {
+    let masked = |edges: &Captures| format!("{}{mask}{}", &edges[1], &edges[2]);
+    regex.replace_all(text, masked).into_owned()
 }
 
 #[cfg(test)]
@@ -92,7 +109,9 @@ mod tests {
     fn masks_paths_and_leaves_words_alone() {
         let mask = Mask::new(
             &["/home/test/".into(), "/".into()],
-            ["rocm".to_owned()].into_iter(),
+            [("rocm", "${USER}"), ("test", "${HOME##*/}")]
+                .map(|(a, b)| (a.into(), b.into()))
+                .into_iter(),
         );
         for (text, expected) in [
             ("/home/test", "~"),
@@ -104,6 +123,11 @@ mod tests {
             ("/home/test/a:/home/test/b", "~/a:~/b"),
             ("/scratch/test_rocm6", "/scratch/<user>_rocm6"),
             ("/home/tester/a", "/home/tester/a"),
+            (
+                "`/scratch/rocm/python -f \"/home/test/test a\"` in /home/test",
+                "`/scratch/${USER}/python -f \"$HOME/${HOME##*/} a\"` in ~",
+            ),
+            ("`ls '/a$/rocm'`", "`ls '/a$/<user>'`"),
             (
                 "/mnt/home/test/a /tmp/miopen-rocm",
                 "/mnt/home/<user>/a /tmp/miopen-<user>",
