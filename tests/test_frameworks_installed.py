@@ -9,7 +9,8 @@ from support import native
 from support.commands import check, run
 from support.environments import Environment, replaced
 from support.frameworks import GPUS, add, fat_binary, preloading
-from support.remedies import commands, follow
+from support.remedies import UNMASKED, commands, follow
+from support.smoke import installed
 
 NEW_SYMBOL = "void _ZN3c103newEv(void); void f(void) { _ZN3c103newEv(); }"
 OLD_SYMBOL = NEW_SYMBOL.replace("new", "old")
@@ -20,7 +21,7 @@ def verdict(environment, machine):
     """`verdict(code, severity)` is the one finding that both commands give with no GPU."""
 
     def both(code, severity="error"):
-        finding = machine.test(environment, "--no-gpu").only(code, severity)
+        finding = machine.test(environment, "--no-gpu", **UNMASKED).only(code, severity)
         assert check(environment.root).only(code, severity) == finding
         assert not (environment.root / "torch-was-imported").exists()
         return finding
@@ -66,6 +67,21 @@ def test_torch_preloads_a_library_that_the_sdk_lacks(author, environment, verdic
     finding = verdict("missing-library")
     assert finding["cause"].endswith("hipsparselt, which ROCm 6.4.0 does not have")
     assert machine.test(environment).only("missing-library") == finding
+
+
+def test_torch_preloads_a_library_whose_lack_was_waived(author, sdk, machine, tmp_path):
+    lacking = native.library(tmp_path / "host/libabsent.so.1")
+    native.library(sdk / "lib/librccl.so.1", links=[lacking])
+    environment = installed(sdk, "--allow=missing-library:librccl.so*")
+    add(environment, author.framework(start=preloading("rocblas")))
+    assert machine.test(environment, "--no-gpu").succeeded().json["frameworks"][0]["works"]
+
+    add(environment, author.torch(preloads=["amdhip64", "rccl"]))
+    assert run(environment.python, "-c", "import torch", check=False).returncode != 0
+    result = machine.test(environment, "--no-gpu")
+    assert "librccl.so.1, which needs libabsent.so.1" in result.first("missing-library")["cause"]
+    assert check(environment.root).code == result.code == 1
+    machine.test(environment, "--no-gpu", LD_LIBRARY_PATH=lacking.parent).succeeded()
 
 
 def test_a_torch_that_will_not_find_the_sdk_fails_until_it_is_linked(author, environment, verdict):

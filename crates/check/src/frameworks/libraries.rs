@@ -105,6 +105,7 @@ impl Judge<'_> {
             let mut misfits = Vec::from_iter(self.other_rocm(guest, &fits));
             if !self.needs_another_runtime(&fits) {
                 misfits.extend(self.absent_libraries(guest, &fits, sdk));
+                misfits.extend(self.unloadable_libraries(guest, &fits, sdk));
                 self.check_links(guest, &fits, sdk, framework);
             }
             framework
@@ -165,7 +166,7 @@ impl Judge<'_> {
         fit
     }
 
-    fn is_left_to_the_driver(&self, name: &str) -> bool {
+    pub(super) fn is_left_to_the_driver(&self, name: &str) -> bool {
         let supplier = self.layout.windows.supplier(name);
         self.layout.os == Os::Windows && supplier.is_some_and(|supplier| supplier.on_host)
     }

@@ -11,8 +11,18 @@ const LOADER_CACHE: &str = "/etc/ld.so.cache";
 
 pub fn library_for(binary: &Binary, name: &str) -> Option<PathBuf> {
     let fixed = binary.linkage()?.run_path.entries.iter().map(PathBuf::from);
+    search(fixed, name)
+}
+
+/// Whether a library that has no folders of its own to search would find this one.
+pub fn has(name: &str) -> bool {
+    let system = env::var_os("SystemRoot").map(|root| PathBuf::from(root).join("System32"));
+    search(system.into_iter(), name).is_some()
+}
+
+fn search(first: impl Iterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
     let variable = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let folders = fixed.chain(env::split_paths(&variable));
+    let folders = first.chain(env::split_paths(&variable));
     let files = folders.filter(|folder| folder.is_absolute());
     let mut files = files.map(|folder| folder.join(name)).chain(cached(name));
     files.find(|file| file.is_file())

@@ -11,6 +11,7 @@ mod parts;
 mod pytorch;
 mod sdk;
 mod symbols;
+mod waived;
 
 use std::collections::BTreeSet;
 use std::ptr;
@@ -25,7 +26,7 @@ use rocwheel_wheel::pip::Pip;
 use serde::Serialize;
 
 use crate::tree::{Origin, Tree};
-pub use guest::Guest;
+pub use guest::{Binary, Guest, Preloads};
 pub use links::{Link, LinkedLibrary, Links};
 use sdk::Sdk;
 
