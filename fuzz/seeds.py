@@ -21,6 +21,15 @@ DLL = """
 __declspec(dllimport) int __stdcall GetTickCount(void);
 __declspec(dllexport) int call(void) { return GetTickCount(); }
 """
+PRELOADS = b"""
+import rocm_sdk
+NAMES: list[str] = ["amdhip64", "rocm-openblas"]  # 'not this'
+try:
+    rocm_sdk.preload_libraries(*NAMES)
+except (OSError, ImportError):
+    ctypes.CDLL(rocm_sdk.find_libraries("hipblas")[0])
+rocm_sdk.initialize_process(preload_shortnames=("rocblas",))
+"""
 
 
 def write(target: str, seeds: Iterable[bytes]) -> None:
@@ -82,10 +91,10 @@ def main(scratch: Path) -> None:
     code = {gpu: formats.code_object(gpu, ["k"]) for gpu in ("gfx1100", "gfx90a:xnack-")}
     bundle = formats.bundle(code)
     indexes = [path.read_bytes() for path in sdk.rglob("*.dat")]
-    write(
-        "elf", (sdk.joinpath(name).read_bytes() for name in ("lib/librocblas.so", "bin/rocminfo"))
-    )
+    binaries = [(sdk / name).read_bytes() for name in ("lib/librocblas.so", "bin/rocminfo")]
+    write("elf", binaries)
     write("pe", [dll(scratch)])
+    write("framework", [*binaries, dll(scratch), PRELOADS])
     write("interpreter", [bytes.fromhex("0000b0bf") * 3])
     write("database", [*indexes, zlib.compress(indexes[0]), b"SQLite format 3\0" + bytes(99)])
     containers = [formats.compressed_bundle(bundle, version) for version in (1, 2, 3)]

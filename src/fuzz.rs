@@ -10,12 +10,15 @@ use std::sync::LazyLock;
 use rocwheel_base::content::Content;
 use rocwheel_base::finding::Waiver;
 use rocwheel_base::paths::{PrefixPath, SitePath};
+use rocwheel_base::read::ReadAt;
 use rocwheel_base::temporary;
+use rocwheel_binary::device::bundle::{self, Container};
 use rocwheel_binary::device::{TargetId, kpack};
 use rocwheel_binary::elf::{self, Edit};
 use rocwheel_binary::offload;
 use rocwheel_check::devel;
 use rocwheel_check::facts::{Facts, Kind};
+use rocwheel_check::frameworks::{Binary, Guest, Preloads};
 use rocwheel_check::tree::Tree;
 use rocwheel_model::layout::{Layout, Manylinux};
 use rocwheel_model::manifest::Manifest;
@@ -60,11 +63,16 @@ pub fn elf(bytes: &[u8]) {
     let edited = edit
         .apply(&Content::literal(bytes))
         .unwrap_or(Content::literal(bytes));
+    let _ = (
+        elf::conceal(&edited, true),
+        elf::forwarder(&edited, "a", "b"),
+    );
     let thinned = || {
         let fat = elf::FatBinary::read(&edited.open().ok()?).ok()??;
         let mut bundles = fat.bundles(&edited);
         for bundle in &mut bundles {
             *bundle = thin(bundle).ok()?.unwrap_or(bundle.clone());
+            *bundle = compress(bundle).unwrap_or(bundle.clone());
         }
         fat.with_bundles(&edited, &bundles).ok()
     };
@@ -81,19 +89,50 @@ fn thin(stored: &Content) -> std::io::Result<Option<Content>> {
     })
 }
 
+/// What is compressed must come back.
+fn compress(stored: &Content) -> Option<Content> {
+    let code = |stored: &Content| {
+        let data = stored.open().unwrap();
+        let bundle = offload::read(&data).unwrap();
+        let entries = bundle.entries.iter().filter(|entry| entry.size > 0);
+        let payload = |entry| bundle.payload(entry).unwrap().peek(0, u64::MAX).unwrap();
+        Vec::from_iter(entries.map(|entry| (entry.id.clone(), payload(entry))))
+    };
+    let container = Container {
+        version: 2,
+        method: Container::ZSTD,
+    };
+    let is_plain_code = offload::is_plain_code(&stored.open().ok()?).ok()?;
+    let compressed = is_plain_code.then(|| offload::compress(stored, container));
+    let compressed = Content::literal(compressed?.ok()??);
+    assert_eq!(code(&compressed), code(stored));
+    Some(compressed)
+}
+
 pub fn pe(bytes: &[u8]) {
     let _ = Facts::gather(Kind::Any, &bytes);
 }
 
 pub fn device_code(bytes: &[u8]) {
     let _ = Facts::gather(Kind::CodeObject, &bytes);
-    let _ = thin(&Content::literal(bytes));
+    let stored = Content::literal(bytes);
+    let _ = (
+        thin(&stored),
+        compress(&stored),
+        bundle::all_entries(&bytes),
+    );
     let _ =
         kpack::Reference::parse(bytes).map(|r| r.archives_for(&TargetId::parse("gfx90a:xnack-")));
     if let Ok(archive) = kpack::Archive::read(&bytes) {
         let first = archive.code.values().flatten().next();
         let _ = first.map(|(_, blob)| archive.extract(&bytes, *blob));
     }
+}
+
+/// A binary or a Python source of someone else's wheel.
+pub fn framework(bytes: &[u8]) {
+    let _ = (Binary::needed_by(&bytes), Binary::read(&bytes));
+    let _ = Preloads::read(&SitePath::default(), &bytes);
 }
 
 pub fn database(bytes: &[u8]) {
@@ -115,6 +154,7 @@ pub fn wheel(bytes: &[u8]) {
         });
     }
     let _ = rocwheel_wheel::unpack(&paths[0], |_, _, _| Ok(()));
+    let _ = Guest::of_wheel(&paths[0]);
     // The other targets reach the parsers of its members far more quickly.
     if rocwheel_wheel::damage_in(&paths).is_ok_and(|damage| damage.is_empty()) {
         WHEEL_LAYOUT.with_borrow_mut(|layout| {
@@ -177,7 +217,17 @@ fn what_the_fuzzers_found_stays_fixed() {
     assert!(!inputs.is_empty());
     for input in inputs {
         let bytes = fs::read(input.unwrap().path()).unwrap();
-        for target in [elf, pe, device_code, database, wheel, archive, devel, text] {
+        for target in [
+            elf,
+            pe,
+            device_code,
+            framework,
+            database,
+            wheel,
+            archive,
+            devel,
+            text,
+        ] {
             target(&bytes);
         }
     }
