@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rocwheel_base::error::Result;
-use rocwheel_base::finding::{Finding, Waiver};
+use rocwheel_base::finding::{Code, Finding, Waiver, apply_waivers};
 use rocwheel_check::Report;
 use rocwheel_check::frameworks::{self, Guest};
 use rocwheel_check::tree::Tree;
@@ -23,6 +23,7 @@ pub struct Subject {
     waivers: Vec<Waiver>,
     /// The wheels that are not ROCm's own, if they were set apart from the trees.
     guests: Vec<Guest>,
+    guest_wheels: Vec<PathBuf>,
     /// The GPUs of `--family`.
     gpus: Vec<String>,
 }
@@ -36,21 +37,40 @@ impl Subject {
     /// The verdict on ROCm's own wheels, and on the frameworks that are given or installed with them.
     /// `earlier` is what was found on the way to the paths.
     pub fn judge(paths: &[PathBuf], recipe: &Recipe, earlier: Vec<Finding>) -> Result<Report> {
-        let subject = Self::load_apart(paths, recipe, Guest::is_wheel)?;
+        Self::load_apart(paths, recipe, Guest::is_wheel)?.verdict(earlier)
+    }
+
+    /// That verdict, with a tree for each framework's wheel too, which adds no finding.
+    pub fn describe(
+        paths: &[PathBuf],
+        recipe: &Recipe,
+        earlier: Vec<Finding>,
+    ) -> Result<(Self, Report)> {
+        let mut subject = Self::load_apart(paths, recipe, Guest::is_wheel)?;
+        let mut report = subject.verdict(earlier)?;
+        let trees = Tree::of_wheels(&subject.guest_wheels, &mut subject.layout)?;
+        let theirs = rocwheel_check::trees(&trees, &subject.layout, &[]);
+        report.packages.extend(theirs.packages);
+        report.coverage.extend(theirs.coverage);
+        subject.trees.extend(trees);
+        Ok((subject, report))
+    }
+
+    fn verdict(&self, earlier: Vec<Finding>) -> Result<Report> {
         let Self {
             trees,
             layout,
             guests,
             gpus,
             ..
-        } = &subject;
+        } = self;
         let (frameworks, findings) = frameworks::check(guests, trees, layout, gpus)?;
         let mut report = Report {
             frameworks,
-            ..subject.check()
+            ..self.check()
         };
         let unpacker = Vec::from_iter(report.defective_unpacker());
-        report.extend([earlier, findings, unpacker].concat(), &subject.waivers);
+        report.extend([earlier, findings, unpacker].concat(), &self.waivers);
         Ok(report)
     }
 
@@ -73,12 +93,15 @@ impl Subject {
         }
         wheels.sort();
         wheels.dedup();
-        let (mut guests, mut own) = (Vec::new(), Vec::new());
+        let (mut guests, mut guest_wheels, mut own) = (Vec::new(), Vec::new(), Vec::new());
         for wheel in &wheels {
             let guest = is_guest(wheel).then(|| Guest::of_wheel(wheel));
             // One of ROCm's may have been renamed.
             match guest.transpose()?.filter(|it| !names::is_rocm(&it.name)) {
-                Some(guest) => guests.push(guest),
+                Some(guest) => {
+                    guests.push(guest);
+                    guest_wheels.push(wheel.clone());
+                }
                 None => own.push(wheel.clone()),
             }
         }
@@ -106,10 +129,19 @@ impl Subject {
             layout,
             waivers,
             guests,
+            guest_wheels,
         })
     }
 
-    pub fn check(&self) -> Report {
+    /// What was passed over in its folders.
+    pub fn unread(&self) -> Vec<Finding> {
+        let findings = self.trees.iter().flat_map(|tree| &tree.findings);
+        let mut unread = Vec::from_iter(findings.filter(|f| f.code == Code::UnreadInput).cloned());
+        apply_waivers(&mut unread, &self.waivers);
+        unread
+    }
+
+    fn check(&self) -> Report {
         rocwheel_check::trees(&self.trees, &self.layout, &self.waivers)
     }
 }

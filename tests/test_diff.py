@@ -106,3 +106,14 @@ def test_what_only_one_family_loses_is_seen(sample_sdk, tmp_path):
 def test_an_unreadable_wheel_is_not_taken_for_an_absent_one(dist, sample_dist):
     put(wheels.find(dist, "libraries"), b"PK")
     assert "libraries" in diff(dist, sample_dist).refusal()
+
+
+def test_what_is_passed_over_is_named_and_hides_no_loss(sample_dist, dist):
+    notes = put(dist / "notes.txt")
+    result = diff(sample_dist, dist).succeeded()
+    assert result.only("unread-input", "note")["file"] == str(notes)
+
+    libraries = wheels.find(dist, "libraries")
+    unfinished = libraries.rename(f"{libraries}.part")
+    assert unfinished.name in rocwheel("diff", dist, sample_dist).refusal()
+    diff(dist, sample_dist, "--allow=unread-input").succeeded()

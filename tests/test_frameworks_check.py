@@ -204,3 +204,12 @@ def test_a_program_is_sent_to_rocm_sdk_run(author, sample_dist):
     program = native.program(author.folder / "serve", links=[author.sdk / "lib" / HIP])
     wheel = author.wheel("server", {"server/__init__.py": "", "server/serve": program.read_bytes()})
     assert "rocm-sdk run" in check(wheel, sample_dist).only("unlinked-library", "warning")["remedy"]
+
+
+def test_inspect_shows_its_contents_with_the_findings_of_check(author, sample_dist):
+    paths = [author.framework(code=fat_binary(GPUS)), sample_dist]
+    described, judged = rocwheel("inspect", *paths, "--json").json, check(*paths).json
+    assert [described[key] == judged[key] for key in ("findings", "frameworks")] == [True, True]
+    names = [package["name"] for package in described["packages"]]
+    assert names[-1] == "engine"
+    assert [each["package"] for each in described["contents"]] == names

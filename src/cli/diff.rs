@@ -42,7 +42,8 @@ impl Diff {
         if json {
             output::json(is_covered, &difference);
         } else {
-            let verdict = match difference.findings.iter().any(|finding| finding.waived) {
+            let is_accepted = |f: &Finding| f.waived && f.code == Code::LostCoverage;
+            let verdict = match difference.findings.iter().any(is_accepted) {
                 _ if !is_covered => "Coverage was lost.",
                 true => "Only coverage that --allow accepts was lost.",
                 false if difference.findings.iter().any(|f| f.code == Code::LeftOut) => {
@@ -64,10 +65,10 @@ impl Diff {
         let (paths, _) = index::resolve(&[path.to_owned()])?;
         let subject = Subject::load(&paths, &self.input.recipe(native_module))?;
         // Otherwise a damaged wheel would be reported as a lost one.
-        let mut findings = subject.trees.iter().flat_map(|tree| &tree.findings);
-        let is_unread =
-            |f: &&Finding| matches!(f.code, Code::BadZip | Code::BadMetadata) && f.is_blocking();
-        if let Some(finding) = findings.find(is_unread) {
+        let findings = subject.trees.iter().flat_map(|tree| &tree.findings);
+        let damaged = findings.filter(|f| matches!(f.code, Code::BadZip | Code::BadMetadata));
+        let mut unread = damaged.cloned().chain(subject.unread());
+        if let Some(finding) = unread.find(Finding::is_blocking) {
             return Err(Error::new(&finding.file, &finding.cause, &finding.remedy));
         }
         // Wheels left over from an earlier build would hide what the later one has lost.

@@ -36,8 +36,9 @@ impl Inspect {
     pub fn run(self, native_module: &Path, json: bool) -> Result<bool> {
         let recipe = self.input.recipe(native_module);
         let inspection = on_threads(self.input.jobs, || {
-            let (paths, _) = index::resolve(&self.paths)?;
-            Ok(Inspection::of(&Subject::load(&paths, &recipe)?))
+            let (paths, damage) = index::resolve(&self.paths)?;
+            let (subject, report) = Subject::describe(&paths, &recipe, damage)?;
+            Ok(Inspection::of(&subject, report))
         })?;
         if let Some(path) = &self.html {
             durable::write(path, inspection.to_html().as_bytes()).at(path)?;

@@ -99,6 +99,7 @@ pub fn diff(old: &Subject, new: &Subject, waivers: &[Waiver]) -> Difference {
         all.packages.extend(part.packages);
         all.findings.extend(part.findings);
     }
+    all.findings.extend([old.unread(), new.unread()].concat());
     let unused = apply_waivers(&mut all.findings, waivers);
     all.findings.extend(unused);
     all

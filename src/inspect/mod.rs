@@ -54,11 +54,11 @@ pub struct Part {
 }
 
 impl Inspection {
-    pub fn of(subject: &Subject) -> Self {
+    pub fn of(subject: &Subject, report: Report) -> Self {
         let mut inspection = Self {
             contents: Vec::new(),
             dependencies: BTreeMap::new(),
-            report: subject.check(),
+            report,
         };
         for tree in &subject.trees {
             let layout = &*tree.layout(&subject.layout);
