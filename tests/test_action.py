@@ -131,6 +131,7 @@ def test_the_action_writes_the_selector_as_a_wheel(sample_sdk, tmp_path):
 
 
 @pytest.mark.corpus
+@pytest.mark.scheduled
 def test_the_example_goes_from_artifacts_to_an_index(corpus, tmp_path):
     # --simulate loads the libraries, so rocwheel must run on a Python that can.
     runner = Environment.on_corpus_glibc(tmp_path / "runner")

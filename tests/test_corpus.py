@@ -144,7 +144,7 @@ def test_each_known_damage_is_an_error_that_names_the_file(artifacts, pattern, k
     assert any((named or paths[0].name) in error["file"] + error["cause"] for error in errors)
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(200, marks=pytest.mark.scheduled)])
+@pytest.mark.parametrize("count", [8, pytest.param(200, marks=pytest.mark.scheduled)])
 def test_seeded_removals_and_truncations_are_caught(artifacts, count):
     generator = random.Random(2026)
     files = sorted(artifacts.glob("blas_lib_*/**/library/*"))

@@ -77,6 +77,7 @@ def test_other_changes_are_shown_and_do_not_fail(sdk, tmp_path):
 
 
 @pytest.mark.corpus
+@pytest.mark.scheduled
 def test_a_dropped_gpu_and_kernel_file_of_the_corpus(corpus, tmp_path):
     result = diff(corpus / "artifacts-two", corpus / "artifacts")
     assert (result.code, lost(result)["targets", ""]) == (1, ["gfx906", "gfx908", "gfx90a"])

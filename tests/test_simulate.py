@@ -148,6 +148,7 @@ def test_a_gpu_that_the_wheels_do_not_cover_fails(corpus_environment):
     assert (result.code, result.json["first"]["code"]) == (1, "uncovered-gpu")
 
 
+@pytest.mark.scheduled
 def test_check_computes_on_every_target_that_the_wheels_claim(corpus_prefix_dist, tmp_path):
     python = Environment.on_corpus_glibc(tmp_path / "venv").python
     temporary = tmp_path / "temporary"

@@ -122,6 +122,7 @@ def test_device_wheels_pass_the_simulation(whole_dist, environment):
     )
 
 
+@pytest.mark.scheduled
 def test_a_kpack_split_library_is_sound_but_this_hip_cannot_read_it(
     whole_dist, environment, tmp_path
 ):
