@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use zstd::zstd_safe::CParameter::{LdmBucketSizeLog, LdmHashRateLog};
+
 /// The long matches make most of the gain. Clang's level 3 adds 1% to it, and 40% to the time.
 const LEVEL: i32 = 2;
 const MIN_WINDOW: u64 = 32 << 20;
@@ -19,6 +21,9 @@ pub fn zstd<W: Write>(output: W, size: u64, window: u64) -> io::Result<zstd::Enc
     encoder.set_pledged_src_size(Some(size))?;
     encoder.include_checksum(true)?;
     encoder.long_distance_matching(true)?;
+    // Half of zstd's starting points, with two candidates each, cost 2% in size and save 30% in time.
+    encoder.set_parameter(LdmHashRateLog(8))?;
+    encoder.set_parameter(LdmBucketSizeLog(1))?;
     encoder.window_log(window.ilog2())?;
     Ok(encoder)
 }
