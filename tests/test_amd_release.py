@@ -73,7 +73,14 @@ def test_a_whole_release(releases, machine, tmp_path, major, form):
 
 
 @pytest.mark.wine
-@pytest.mark.parametrize(("major", "form"), [(7, "artifacts"), (10, "prefix"), (10, "artifacts")])
+@pytest.mark.parametrize(
+    ("major", "form"),
+    [
+        pytest.param(7, "artifacts", marks=pytest.mark.scheduled),
+        pytest.param(10, "prefix", marks=pytest.mark.scheduled),
+        (10, "artifacts"),
+    ],
+)
 def test_a_whole_release_for_windows(windows, windows_trees, tmp_path, major, form):
     sample = tmp_path / "sample"
     for stage in windows_trees.glob("artifacts/*/build/stage"):

@@ -135,6 +135,7 @@ def test_console_scripts_run_from_the_devel_root(windows, installed, tmp_path):
     assert "3 of 3 tools start" in report["stages"][3]["summary"]
 
 
+@pytest.mark.scheduled
 def test_device_wheels(windows, windows_trees, tmp_path):
     arguments = [windows_trees / "artifacts", "--split", "device"]
     environment = windows.pack_and_install(tmp_path, *arguments, extras="libraries,device-gfx1101")

@@ -82,6 +82,7 @@ def test_why_hip_sees_no_gpu(windows, hip_sdk_environment):
         windows.run("reg", "delete", CARD, "/f")
 
 
+@pytest.mark.scheduled
 def test_real_kernel_databases(windows, trees, corpus, tmp_path):
     """Debian's own databases for gfx1100, beside stand-in DLLs that look for their files."""
     stage = trees / "artifacts/blas_lib_gfx110X-dgpu/build/stage"

@@ -232,6 +232,7 @@ def test_the_wheels_hip_chooses_among_families_and_is_asked_once(windows, window
     assert printed == ["asked", "_rocm_sdk_libraries_gfx1101"]
 
 
+@pytest.mark.scheduled
 def test_the_hip_that_is_asked_may_import_from_another_folder(windows, trees, tmp_path):
     sdk = trees / "hip-sdk"
     source = """
