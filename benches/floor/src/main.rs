@@ -14,7 +14,6 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use libdeflater::{CompressionLvl, Compressor};
-use md5::{Digest, Md5};
 use rayon::prelude::*;
 use ring::digest::{SHA256, digest};
 
@@ -50,7 +49,7 @@ fn main() -> io::Result<()> {
 fn bundle(path: &Path, plain: &mut Vec<u8>) -> io::Result<usize> {
     plain.clear();
     let size = File::open(path)?.read_to_end(plain)? as u64;
-    black_box(Md5::digest(&plain));
+    black_box(fast_md5::digest(plain));
     let mut encoder = encoder::zstd(Vec::new(), size, encoder::window(0))?;
     encoder.write_all(plain)?;
     let stored = encoder.finish()?;

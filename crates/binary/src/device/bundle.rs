@@ -208,8 +208,6 @@ fn read_table(data: &dyn ReadAt) -> io::Result<(Vec<Entry>, u64)> {
 
 #[cfg(test)]
 mod tests {
-    use md5::{Digest, Md5};
-
     use super::*;
     use rocwheel_base::read::is_malformed;
 
@@ -234,7 +232,7 @@ mod tests {
             &version.to_le_bytes()[..],
             &[1, 0],
             &sizes,
-            &Md5::digest(plain)[..8],
+            &fast_md5::digest(plain)[..8],
             &stream,
         ]
         .concat()

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::Mutex;
 
-use md5::{Digest, Md5};
+use fast_md5::Md5;
 use rocwheel_base::read::{ReadAt, Window, malformed};
 use zstd::zstd_safe;
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use fast_md5::Md5;
 use flate2::write::ZlibEncoder;
-use md5::{Digest, Md5};
 use rocwheel_base::read::{ReadAt, malformed};
 
 use crate::device::budget::Reservation;
@@ -76,11 +76,11 @@ fn feed(parts: &[&dyn ReadAt], encoder: &mut dyn Write) -> io::Result<[u8; 16]> 
         for offset in (0..part.size()).step_by(BLOCK as usize) {
             let block = &mut block[..BLOCK.min(part.size() - offset) as usize];
             part.fill(offset, block)?;
-            hasher.update(&block);
+            hasher.update(block);
             encoder.write_all(block)?;
         }
     }
-    Ok(hasher.finalize().into())
+    Ok(hasher.finalize())
 }
 
 fn header(container: Container, stored: u64, plain: u64, hash: &[u8]) -> io::Result<Vec<u8>> {

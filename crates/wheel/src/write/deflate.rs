@@ -15,7 +15,7 @@ use super::repeats::RepeatedRange;
 const MAX_WHOLE: u64 = 24 << 20;
 /// Smaller chunks make wheels larger. Larger ones take more memory and gain nothing.
 const CHUNK: u64 = 8 << 20;
-const BEST: i32 = 7;
+const BEST: i32 = 9;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Compression {
