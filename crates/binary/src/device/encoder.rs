@@ -21,7 +21,7 @@ pub fn zstd<W: Write>(output: W, size: u64, window: u64) -> io::Result<zstd::Enc
     encoder.set_pledged_src_size(Some(size))?;
     encoder.include_checksum(true)?;
     encoder.long_distance_matching(true)?;
-    // Half of zstd's starting points, with two candidates each, cost 2% in size and save 30% in time.
+    // Fewer starting points and candidates than zstd's own cost 2% in size, and save 30% in time.
     encoder.set_parameter(LdmHashRateLog(8))?;
     encoder.set_parameter(LdmBucketSizeLog(1))?;
     encoder.window_log(window.ilog2())?;
