@@ -1,7 +1,7 @@
 //! Turns Ctrl-C into an error while there is something to clean up.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Once};
 
 use signal_hook::consts::TERM_SIGNALS;
 
@@ -12,10 +12,13 @@ static WRITTEN_FILES: AtomicUsize = AtomicUsize::new(0);
 
 /// From now on a termination signal makes [`check`] fail instead of killing the process.
 pub fn catch() {
-    for &signal in TERM_SIGNALS {
-        // Without a handler the signal still kills, and the next build removes what is left.
-        let _ = signal_hook::flag::register_usize(signal, Arc::clone(&SIGNAL), signal as usize);
-    }
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        for &signal in TERM_SIGNALS {
+            // Without a handler the signal still kills, and the next build removes what is left.
+            let _ = signal_hook::flag::register_usize(signal, Arc::clone(&SIGNAL), signal as usize);
+        }
+    });
 }
 
 pub fn check() -> Result<()> {
