@@ -8,24 +8,13 @@ import stat
 import pytest
 
 from support.commands import CORE, ROCWHEEL, ROOT, TOOLS, UNPRIVILEGED, build, check, run
-from support.environments import Environment
+from support.environments import Environment, linked
 from support.inputs import put
 from support.remedies import EVERYTHING, UNMASKED, follow, mended
 from support.smoke import smoke
 
 HIP = "lib/libamdhip64.so.6"
 DEVEL = "_rocm_sdk_devel"
-
-
-def linked(dist, folder, mode, requirement=EVERYTHING):
-    """An install whose files uv has linked or copied from its cache."""
-    environment = Environment.create(folder / "venv")
-    flags = ["--no-config", "--cache-dir", folder / "cache", "--link-mode", mode]
-    source = ["--no-index", "--find-links", dist]
-    run(
-        TOOLS / "uv", "pip", "install", "--python", environment.python, *flags, *source, requirement
-    )
-    return environment
 
 
 @pytest.fixture
@@ -35,7 +24,7 @@ def whole(compiler_dist, tmp_path):
 
 @pytest.mark.parametrize("mode", ["symlink", "hardlink", "clone"])
 def test_each_link_mode_works_and_leaves_the_cache_whole(compiler_dist, machine, tmp_path, mode):
-    environment = linked(compiler_dist, tmp_path, mode)
+    environment = linked(compiler_dist, tmp_path, mode, EVERYTHING)
     files = [file for file in tmp_path.glob("cache/archive-*/**/*") if file.is_file()]
     before = [file.read_bytes() for file in files]
     assert machine.test(environment).succeeded().json["first"] is None
@@ -44,7 +33,7 @@ def test_each_link_mode_works_and_leaves_the_cache_whole(compiler_dist, machine,
 
 
 def test_links_into_a_cache_that_is_gone(compiler_dist, machine, tmp_path):
-    environment = linked(compiler_dist, tmp_path, "symlink")
+    environment = linked(compiler_dist, tmp_path, "symlink", EVERYTHING)
     shutil.rmtree(tmp_path / "cache")
     message = smoke(ROCWHEEL, "test", "--python", environment.python).refusal()
     assert "links to files that are gone" in message

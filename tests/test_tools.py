@@ -1,18 +1,21 @@
 """Console scripts, and the launchers that stand in for links to programs."""
 
+import configparser
 import json
+import re
 import shutil
 import signal
 
 import pytest
 
 from support import native, wheels
-from support.commands import CORE, build, check, run
-from support.environments import Environment
+from support.commands import CORE, build, check, rocwheel, run
+from support.environments import Environment, linked
 from support.inputs import put
 
 FAMILY = ("--family", "gfx110X-dgpu")
 PROFILER = "_rocm_profiler"
+ENTRY_POINTS = "entry_points.txt"
 # Like a compiler driver, it cares where it lies and what it was called.
 DRIVER = r"""
 #include <signal.h>
@@ -81,6 +84,57 @@ def test_exit_codes_and_signals(program):
     assert run(program, env={"EXIT": "37"}, check=False).returncode == 37
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
         assert run(program, env={"RAISE": str(int(number))}, check=False).returncode == -number
+
+
+def test_a_command_that_uv_linked_to_its_cache(tools_dist, tmp_path):
+    environment = linked(tools_dist, tmp_path, "symlink", "rocm[profiler]")
+    (tmp_path / "first").symlink_to("venv/bin/amdclang++")
+    (tmp_path / "my-c++").symlink_to(tmp_path / "first")
+    assert (environment.root / "bin/amdclang++").is_symlink()
+    for command in (["./my-c++"], ["/bin/sh", "my-c++"]):
+        output = run(*command, cwd=tmp_path, env={"PATH": "/nowhere"}).stdout
+        assert output.endswith("/my-c++\n")
+
+
+def test_entry_points_have_names_that_pypi_takes(tools_dist):
+    declared = configparser.ConfigParser()
+    declared.read_string(wheels.member(wheels.find(tools_dist, "core"), ENTRY_POINTS).decode())
+    assert "rocminfo" in declared["console_scripts"]
+    assert all(re.fullmatch(r"[\w.-]+", name) for name in declared["console_scripts"])
+    assert not check(tools_dist).succeeded().findings("bad-metadata")
+
+
+def test_a_wheel_whose_entry_point_uv_refuses_is_packed_again(tools_dist, tmp_path):
+    dist = shutil.copytree(tools_dist, tmp_path / "dist")
+    with wheels.editing(wheels.find(dist, "core")) as files:
+        del files["rocm_sdk_core-6.4.0.data/scripts/amdclang++"]
+        declared = f"rocm_sdk_core-6.4.0.dist-info/{ENTRY_POINTS}"
+        files[declared] = files[declared].replace(b"_amdclangpp =", b"amdclang++ =")
+    [finding] = check(dist).succeeded().findings("bad-metadata")
+    assert (finding["severity"], '"amdclang++"' in finding["cause"]) == ("warning", True)
+
+    build(dist, out=tmp_path / "again").succeeded()
+    Environment.create(tmp_path / "venv").install(tmp_path / "again", "rocm", installer="uv")
+    run(tmp_path / "venv/bin/amdclang++")
+
+
+def test_promoted_commands_equal_those_built_with_the_version(sdk, tmp_path):
+    add_tools(sdk)
+    for version in ("7.0.0rc1", "7.0.0"):
+        build(sdk, *FAMILY, out=tmp_path / version, version=version).succeeded()
+    final = tmp_path / "final"
+    rocwheel("promote", tmp_path / "7.0.0rc1", "--version", "7.0.0", "--out", final).succeeded()
+    assert wheels.digests(final) == wheels.digests(tmp_path / "7.0.0")
+
+
+def test_every_tool_of_a_moved_environment_names_the_cause(tools_dist, tmp_path):
+    Environment.create(tmp_path / "venv").install(tools_dist, "rocm")
+    moved = Environment((tmp_path / "venv").rename(tmp_path / "moved"))
+    report = run(moved.python, "-m", "rocm_sdk", "test", "--no-gpu", "--json", check=False).stdout
+    findings = [each for stage in json.loads(report)["stages"] for each in stage["findings"]]
+    causes = {each["file"]: each["cause"] for each in findings if each["code"] == "tool-failed"}
+    assert any(file.endswith("amdclang++") for file in causes)
+    assert all("was moved" in cause for cause in causes.values())
 
 
 def test_a_linked_script_finds_its_siblings(environment):

@@ -8,6 +8,7 @@ import pytest
 
 from make_sdk import write_files
 from make_windows_sdk import compile_binary
+from support import wheels
 from support.commands import CORE, LIBRARIES, check
 from support.windows import windows_path
 
@@ -64,6 +65,13 @@ def test_a_link_to_a_program_becomes_the_windows_launcher(windows, installed):
     program = installed.site / CORE / "lib/llvm/bin/clang.exe"
     expected = [windows_path(program), windows_path(launcher), "7", 'two "words"', "", "back\\"]
     assert (done.returncode, done.stdout.splitlines()) == (7, expected)
+
+
+def test_a_command_that_no_entry_point_may_name(installed):
+    dist = installed.root.with_name("dist")
+    assert b"amdclang++" not in wheels.member(wheels.find(dist, "core"), "entry_points.txt")
+    findings = check(dist).succeeded().json["findings"]
+    assert not [finding for finding in findings if "amdclang++" in json.dumps(finding)]
 
 
 def test_a_launcher_whose_program_is_gone_is_reported(installed, tmp_path):

@@ -23,6 +23,8 @@ def __getattr__(name: str) -> Callable[[], NoReturn]:
 
 
 def _run(path: str, needs_devel: bool) -> NoReturn:
+    # A command whose name no console script may have reaches this one through a shell script.
+    called_as = Path(os.environ.pop("_ROCM_SDK_CALLED_AS", sys.argv[0])).name
     for variable, folders in _tools.SEARCH_PATHS.items():
         ours = [str(_SITE / folder) for folder in folders if (_SITE / folder).is_dir()]
         if searched := ours + list(filter(None, [os.environ.get(variable)])):
@@ -40,7 +42,7 @@ def _run(path: str, needs_devel: bool) -> NoReturn:
         if script:
             # Its first line would take whichever Python is on PATH, and miss this one's packages.
             _hand_over(Path(sys.executable), [sys.executable, str(program), *sys.argv[1:]])
-        _hand_over(program, [str(program.with_name(Path(sys.argv[0]).name)), *sys.argv[1:]])
+        _hand_over(program, [str(program.with_name(called_as)), *sys.argv[1:]])
     except OSError as error:
         remedy = "Run `rocm-sdk test --no-gpu`, which finds what is missing."
         print(f"error: cannot run {program}: {error.strerror}\n  {remedy}", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 mod advice;
 mod installable;
+mod tools;
 mod wheels;
 
 use std::fs;

@@ -1,22 +1,17 @@
 //! Adds to each checked payload what makes it a wheel: metadata, its manifest, console scripts.
 
-use std::collections::BTreeMap;
-
 use pep440_rs::Version;
 use rocwheel_base::paths;
 use rocwheel_base::text;
 use rocwheel_check::{PackageReport, Report};
 use rocwheel_model::layout::{Layout, Manylinux, Role};
-use rocwheel_model::names;
-use rocwheel_pack::plan::{Payload, Plan, Release, Split};
-use rocwheel_wheel::{ConsoleScript, Member, Metadata, Sources, Wheel, sources};
-use serde_json::json;
+use rocwheel_pack::plan::{Payload, Plan};
+use rocwheel_wheel::{Member, Metadata, Wheel};
 
+use super::tools;
 use crate::prepare::Recipe;
 use crate::provenance::Account;
 
-const TOOLS_PACKAGE: Sources =
-    sources!["../../python/tools": "__init__.py", "_cli.py", "_dist_info.py"];
 const DESCRIPTION: &str = "\
 This is one wheel of a release. Install `rocm` from the same index or folder, and it brings the
 wheels that belong together.
@@ -50,7 +45,7 @@ pub(super) fn all(
         let below = |&index: &usize| payload.builds_on(&plan.payloads[index]);
         Wheel {
             built_on: (0..plan.payloads.len()).filter(below).collect(),
-            ..binary_wheel(payload, own, account, &tag, &plan.release, layout, version)
+            ..binary_wheel(payload, own, account, &tag, plan, layout, version)
         }
     };
     checked().zip(accounts).map(wheel).collect()
@@ -66,10 +61,11 @@ fn binary_wheel(
     report: &PackageReport,
     account: &Account,
     tag: &str,
-    release: &Release,
+    plan: &Plan,
     layout: &Layout,
     version: &Version,
 ) -> Wheel {
+    let release = &plan.release;
     let mut metadata = Metadata::new(&payload.distribution, version, summary(payload));
     metadata.description = DESCRIPTION.to_owned();
     metadata.licenses = account.licenses.clone();
@@ -88,13 +84,7 @@ fn binary_wheel(
         members.push(Member::text(payload.dir.join("__init__.py").as_str(), ""));
     }
     if payload.role != Role::Device {
-        members.extend(tools_package(
-            payload,
-            report,
-            release,
-            layout,
-            &mut metadata,
-        ));
+        members.extend(tools::members(payload, report, plan, layout, &mut metadata));
     }
     let generated: Vec<_> = members.iter().map(|member| member.path.clone()).collect();
     let files = payload
@@ -130,80 +120,4 @@ fn summary(payload: &Payload) -> String {
         Some(family) => format!("{what} for {}", text::list(&family.targets)),
         None => what.to_owned(),
     }
-}
-
-/// The Python package beside the payload, which has the console scripts. The names are TheRock's.
-fn tools_package(
-    payload: &Payload,
-    report: &PackageReport,
-    release: &Release,
-    layout: &Layout,
-    metadata: &mut Metadata,
-) -> Vec<Member> {
-    let package = match (&payload.family, payload.role, release.split) {
-        (Some(family), Role::Libraries, Split::Family) => {
-            format!("rocm_sdk_libraries_{}", family.name)
-        }
-        _ => names::package_dir(&payload.distribution),
-    };
-    let mut tools = String::new();
-    let mut python_scripts = BTreeMap::new();
-    let runnable = report.manifest.tools.iter();
-    for (command, path) in runnable.filter(|_| matches!(payload.role, Role::Core | Role::Profiler))
-    {
-        let function = command.replace('+', "p").replace(['-', '.'], "_");
-        let is_identifier = function.starts_with(|c: char| c.is_ascii_alphabetic())
-            && function
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_identifier {
-            continue;
-        }
-        if let Some(script) = payload.python_script(path) {
-            python_scripts.insert(path.in_prefix(), script.in_prefix());
-        }
-        let path = path.in_prefix();
-        let needs_devel = payload.role == Role::Core && !layout.information_tools.matches(&path);
-        let needs_devel = if needs_devel { "True" } else { "False" };
-        tools += &format!(
-            "    {}: ({}, {needs_devel}),\n",
-            json!(function),
-            json!(path)
-        );
-        metadata.scripts.push(ConsoleScript {
-            command: command.to_owned(),
-            entry_point: format!("{package}._cli:{function}"),
-        });
-    }
-    // The programs that a profiler starts must find its libraries and modules too.
-    let search_paths = match payload.role {
-        Role::Profiler => json!({
-            "LD_LIBRARY_PATH": [
-                payload.path(&layout.library_dir()),
-                release.payload_dir(Role::Core, None).join(&layout.vendor_dir()),
-            ],
-            "PYTHONPATH": Vec::from_iter(layout.profiler_python_path.iter().map(|folder| payload.path(&folder.path()))),
-        }),
-        _ => json!({}),
-    };
-    // Wheels with no compiler of their own need these to find one.
-    let compiler = &layout.compiler;
-    let has_compiler =
-        (payload.files.keys()).any(|path| compiler.front_ends.matches(&path.in_prefix()));
-    let root_variables = if has_compiler {
-        &compiler.root_variables[..]
-    } else {
-        &[]
-    };
-    let table = format!(
-        "\"\"\"This wheel's tools. Written by rocwheel.\"\"\"\n\n\
-         PAYLOAD = {}\nTOOLS = {{\n{tools}}}\nPYTHON_SCRIPTS = {}\nSEARCH_PATHS = {search_paths}\n\
-         ROOT_VARIABLES = {}\n",
-        json!(paths::file_name(&payload.dir)),
-        json!(python_scripts),
-        json!(root_variables),
-    );
-    let mut members = Member::sources(&package, TOOLS_PACKAGE);
-    members.push(Member::text(format!("{package}/_tools.py"), table));
-    members
 }

@@ -50,6 +50,17 @@ class Environment:
         return sorted(path.name.split("-")[0] for path in self.site.glob("*.dist-info"))
 
 
+def linked(dist, folder, mode, requirement):
+    """An install whose files uv has linked or copied from its cache."""
+    environment = Environment.create(folder / "venv")
+    flags = ["--no-config", "--cache-dir", folder / "cache", "--link-mode", mode]
+    source = ["--no-index", "--find-links", dist]
+    run(
+        TOOLS / "uv", "pip", "install", "--python", environment.python, *flags, *source, requirement
+    )
+    return environment
+
+
 @contextlib.contextmanager
 def replaced(contents):
     """Gives each path new bytes, or removes it for None, and then puts everything back."""

@@ -1,6 +1,7 @@
 //! The wheel format: its metadata, writing it, and reading anyone's.
 
 pub mod cache;
+mod entry_points;
 pub mod environment;
 mod file_name;
 mod licenses;
@@ -19,9 +20,10 @@ mod zlib;
 use rocwheel_base::content::Content;
 use rocwheel_base::paths;
 
+pub use entry_points::ConsoleScript;
 pub use file_name::FileName;
 pub use licenses::{Licenses, OWN_LICENSE, OWN_LICENSE_PATH, OWN_LICENSE_TEXT};
-pub use metadata::{ConsoleScript, Headers, Metadata, Pin, release_of};
+pub use metadata::{Headers, Metadata, Pin, release_of};
 pub use read::{
     Contents, Examined, Identity, Summary, Unpacked, damage_in, distributions_at, examine,
     gaps_in_part, is_distribution, is_unfinished, mixed_builds, other_entries, summaries, unpack,
@@ -112,6 +114,12 @@ pub fn states_version(path: &str) -> bool {
         in_dist_info(path).or(in_sdist),
         Some("METADATA" | sbom::PATH)
     ) || ["PKG-INFO", "rocm_sdk/_release.py"].contains(&path.trim_start_matches("wheel/"))
+}
+
+/// A member's name, if installers put it beside the console scripts and not in site-packages.
+pub fn in_scripts(path: &str) -> Option<&str> {
+    let (top, rest) = path.split_once('/')?;
+    (rest.strip_prefix("scripts/")).filter(|_| top.ends_with(".data"))
 }
 
 /// A member's path below its wheel's own `.dist-info`. A payload may hold other packages' too.

@@ -8,6 +8,7 @@ use pep440_rs::Version;
 use rocwheel_base::read::malformed;
 use rocwheel_model::names;
 
+use super::entry_points::{self, ConsoleScript};
 use super::sbom::Sbom;
 use super::{Licenses, Member, Wheel};
 
@@ -36,13 +37,6 @@ pub struct Pin {
     pub platform: Option<&'static str>,
 }
 
-#[derive(Debug)]
-pub struct ConsoleScript {
-    pub command: String,
-    /// As `module:function`.
-    pub entry_point: String,
-}
-
 impl<'a> Metadata<'a> {
     pub fn new(name: &'a str, version: &'a Version, summary: impl Into<String>) -> Self {
         Self {
@@ -60,6 +54,11 @@ impl<'a> Metadata<'a> {
     /// `rocm_sdk_core-7.0.0`.
     pub fn stem(&self) -> String {
         format!("{}-{}", names::escaped(self.name), self.version)
+    }
+
+    /// The member that installers put beside the console scripts, under this name.
+    pub fn script_path(&self, file_name: &str) -> String {
+        format!("{}.data/scripts/{file_name}", self.stem())
     }
 
     pub fn text(&self) -> String {
@@ -136,14 +135,7 @@ impl<'a> Metadata<'a> {
         );
         add("WHEEL", wheel);
         if !self.scripts.is_empty() {
-            let lines = self
-                .scripts
-                .iter()
-                .map(|script| format!("{} = {}\n", script.command, script.entry_point));
-            add(
-                "entry_points.txt",
-                format!("[console_scripts]\n{}", String::from_iter(lines)),
-            );
+            add(entry_points::PATH, entry_points::text(&self.scripts));
         }
         Wheel {
             file_name: format!("{}-py3-none-{platform_tag}.whl", self.stem()),

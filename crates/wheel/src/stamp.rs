@@ -10,7 +10,7 @@ use rocwheel_base::sha256::Sha256;
 use rocwheel_model::names;
 use serde::{Deserialize, Serialize};
 
-use crate::{Wheel, in_dist_info};
+use crate::{Wheel, in_dist_info, in_scripts};
 
 /// Inside `.dist-info`.
 pub const PATH: &str = "rocwheel-build.json";
@@ -45,7 +45,9 @@ impl Stamp {
             let mut digest = Sha256::default();
             for (member, sha256) in wheel.members.iter().zip(hashes) {
                 if in_dist_info(&member.path).is_none() && !crate::states_version(&member.path) {
-                    digest.update(&[member.path.as_bytes(), b"\0", sha256].concat());
+                    // The folder of the scripts has the version in its name.
+                    let path = in_scripts(&member.path).unwrap_or(&member.path);
+                    digest.update(&[path.as_bytes(), b"\0", sha256].concat());
                 }
             }
             hex::encode(digest.finish())

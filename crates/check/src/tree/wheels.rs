@@ -11,7 +11,7 @@ use rocwheel_base::finding::{Code, Finding, Severity};
 use rocwheel_base::paths::SitePath;
 use rocwheel_model::layout::{Layout, Os};
 use rocwheel_model::names;
-use rocwheel_wheel::{Contents, examine, mixed_builds, release_of, unsatisfied_pins};
+use rocwheel_wheel::{Contents, examine, in_scripts, mixed_builds, release_of, unsatisfied_pins};
 
 use super::{File, Package, Tree, kind_of};
 use crate::facts::Facts;
@@ -64,6 +64,10 @@ impl Tree {
             );
             (tree.packages).push(Package::built(&wheel.identity.name, &version, tags, paths));
             for member in &wheel.members {
+                // Scripts lie outside the tree, but a damaged one still has to be reported.
+                if in_scripts(&member.path).is_some() && member.sha256.is_some() {
+                    continue;
+                }
                 let owner = (wheel, member);
                 if let Some((other, theirs)) = owners.insert(member.path.to_lowercase(), owner)
                     // Two wheels of one name are never installed together.

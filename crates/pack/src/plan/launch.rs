@@ -1,22 +1,19 @@
 //! Puts the launcher in the place of each link to a program. crates/launcher says why.
 
+use rocwheel_base::content::Content;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::{self, PrefixPath};
-use rocwheel_binary::Target;
 use rocwheel_binary::launcher::with_target;
 use rocwheel_model::layout::Os;
 
 use super::{Payload, PlannedFile};
-use crate::runtime::Runtime;
 
 /// Until now each of those links is a copy of its program.
 pub(super) fn replace_links(
     payload: &mut Payload,
-    runtime: &Runtime,
-    target: Option<Target>,
+    launcher: Option<&Content>,
     findings: &mut Vec<Finding>,
 ) {
-    let launcher = (target.or(runtime.own_target())).and_then(|target| runtime.launcher(target));
     for (link, program) in payload.program_links.clone() {
         let Some(launcher) = launcher else {
             findings.push(Code::BrokenLink.at(

@@ -206,6 +206,8 @@ pub struct Plan {
     pub has_compressed_kernels: bool,
     /// Input files that no wheel takes, by file name, to tell the user where a missing one is.
     pub unpacked: BTreeMap<String, PathBuf>,
+    /// The launcher for the input's platform, with no target yet.
+    pub launcher: Option<Content>,
     pub findings: Vec<Finding>,
     /// Holds the bundles that are compressed anew.
     scratch: Scratch,
@@ -261,11 +263,13 @@ impl Plan {
 
         let mut payloads: Vec<Payload> = Vec::new();
         let relocator = Relocator::new(&catalog);
+        let launcher = (request.runtime)
+            .and_then(|runtime| runtime.launcher(target.or(runtime.own_target())?));
         for assignment in assign::to_wheels(&catalog, &release, &mut findings)? {
             let mut payload =
                 assemble::payload(&catalog, &release, &assignment, &relocator, &mut findings)?;
-            if let Some(runtime) = request.runtime {
-                launch::replace_links(&mut payload, runtime, target, &mut findings);
+            if request.runtime.is_some() {
+                launch::replace_links(&mut payload, launcher, &mut findings);
             }
             payloads.push(payload);
         }
@@ -304,6 +308,7 @@ impl Plan {
             only,
             has_compressed_kernels: earlier.has_compressed_kernels,
             unpacked,
+            launcher: launcher.cloned(),
             findings,
             scratch: Scratch::default(),
             _spool: spool,

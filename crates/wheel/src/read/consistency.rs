@@ -9,6 +9,7 @@ use rocwheel_base::read::malformed;
 use rocwheel_model::names;
 
 use super::examined::{Contents, Examined, ExaminedMember, FETCH_AGAIN, Identity};
+use crate::entry_points::{self, ConsoleScript};
 use crate::record::{hash_field, read_record};
 use crate::stamp::{self, Stamp};
 use crate::{FileName, Headers, Sdist, in_dist_info};
@@ -19,7 +20,7 @@ const MAX_ABSENT: usize = 1000;
 pub(super) fn is_metadata(path: &str) -> bool {
     matches!(
         in_dist_info(path),
-        Some("METADATA" | "WHEEL" | "RECORD" | stamp::PATH)
+        Some("METADATA" | "WHEEL" | "RECORD" | stamp::PATH | entry_points::PATH)
     )
 }
 
@@ -99,6 +100,8 @@ pub(super) fn describe<T>(
             dist_info,
             &members,
         ));
+        let scripts = document(entry_points::PATH).ok();
+        faults.extend(scripts.and_then(|scripts| refused_command(&file_name, scripts)));
         Ok((wheel, faults))
     };
     let (identity, faults) = read().map_err(|cause| findings.push(bad(cause))).ok()?;
@@ -196,6 +199,16 @@ fn record_faults<T>(
         .take(MAX_ABSENT);
     faults.extend(absent.map(|path| fault(path, "lists it in RECORD, but does not hold it")));
     faults
+}
+
+/// Only a warning, since pip installs it.
+fn refused_command(wheel: &str, entry_points: &[u8]) -> Option<Finding> {
+    let text = String::from_utf8_lossy(entry_points);
+    let command = entry_points::commands(&text).find(|name| !ConsoleScript::can_be_named(name))?;
+    let cause = format!("uv and PyPI refuse it, since it has an entry point named {command:?}");
+    let remedy =
+        "Give the wheels to `rocwheel build`, which packs them again; for Windows, with --runtime.";
+    Some(Code::BadMetadata.at(wheel, cause, remedy).as_warning())
 }
 
 /// Only a warning, since Linux tells the two apart.

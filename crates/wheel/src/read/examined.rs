@@ -61,7 +61,7 @@ pub struct ExaminedMember<T> {
 
 #[derive(Debug)]
 pub enum Contents<T> {
-    /// The bytes of `METADATA`, `WHEEL`, `RECORD` or the stamp.
+    /// The bytes of `METADATA`, `WHEEL`, `RECORD`, the entry points or the stamp.
     Metadata(Vec<u8>),
     /// What the caller of `examine` made of its bytes.
     Inspected(T),

@@ -8,6 +8,7 @@ use rocwheel_base::error::Result;
 use rocwheel_base::finding::{Code, Finding};
 use rocwheel_base::paths::SitePath;
 use rocwheel_check::PackageReport;
+use rocwheel_wheel::ConsoleScript;
 
 use crate::smoke::context::Context;
 use crate::smoke::explain::shadows::is_same;
@@ -85,7 +86,8 @@ pub fn run(
         let (check, finding) = waivers::skipped(path, finding, waived);
         return Ok((check, Some(finding)));
     }
-    let lost_python = script.as_deref().and_then(lost_python);
+    let script_name = ConsoleScript::other_name(name).unwrap_or_else(|| name.to_owned());
+    let lost_python = (script.as_ref()).and_then(|it| lost_python(&it.with_file_name(script_name)));
     let finding = match (
         lost_python,
         devel::trouble(context).filter(|f| f.is_blocking()),
