@@ -142,6 +142,7 @@ def test_uv_locks_a_release(sample_dist, tmp_path):
 
 
 @pytest.mark.large
+@pytest.mark.scheduled
 def test_members_and_offsets_past_4_gib_install(sdk, tmp_path):
     size = ballast(sdk, (4 << 30) + 12345, "a-ballast").stat().st_size
     put(sdk / KERNELS / "z-after", "after")

@@ -56,6 +56,7 @@ def test_artifacts_with_kernels_where_older_builds_put_them(windows, trees, tmp_
     assert libraries_computed(environment.test()) == {"rocBLAS", "hipBLASLt", "hiprtc"}
 
 
+@pytest.mark.scheduled
 def test_every_library_and_a_program(windows, trees, tmp_path):
     sdk = add_more_libraries(trees / "hip-sdk")
     compile_binary(sdk / "bin/hipcc.exe", SOURCES / "more/hipcc.c")
